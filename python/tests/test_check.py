@@ -54,6 +54,21 @@ def test_blocks_of_a_triton_kernel_race_only_if_they_read_each_others_elements()
         checked_shift(128)
 
 
+@triton.jit
+def normalise(rows, step, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * step + tl.arange(0, BLOCK)
+    row = tl.load(rows + at)
+    tl.store(rows + at, row / tl.sum(row))
+
+
+@pytest.mark.parametrize("block", [16, 64])
+def test_spare_threads_of_a_small_tile_race_with_nothing(block):
+    with warpgrind.check():
+        normalise[(4,)](torch.ones(256), block, BLOCK=block)
+    with pytest.raises(warpgrind.MistakesFound, match="Race between blocks"), warpgrind.check():
+        normalise[(4,)](torch.ones(256), block // 2, BLOCK=block)
+
+
 def test_profiles_go_on_after_a_check():
     numbers = torch.zeros(256)
     with warpgrind.check():

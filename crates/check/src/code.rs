@@ -1,6 +1,7 @@
 //! What each of a kernel's instructions means for the order of accesses.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use warpgrind_compile::arrays::{Array, Arrays};
 use warpgrind_compile::{Access, Caching, Operation, Origin};
@@ -9,6 +10,7 @@ use warpgrind_profile::Deed;
 use warpgrind_ptx::{FunctionId, Instruction, Modifier, Module, Opcode, Operand, Space};
 
 use crate::flow::Flow;
+use crate::uses::Uses;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Scope {
@@ -55,20 +57,31 @@ pub(crate) struct Site {
     pub scope: Option<Scope>,
     pub releases: bool,
     pub acquires: bool,
+    /// A relaxed load in a kernel that has no fence to follow it.
+    pub orders_nothing: bool,
     pub completion: Option<Completion>,
     pub is_volatile: bool,
     /// A volatile load that decides no branch. Within a warp it is no signal, but a bet on lockstep.
     pub is_volatile_data: bool,
     /// Of an atomic.
     pub update: Option<Modifier>,
-    /// For a load: a guarded store to the same address. Triton has all threads load what only some need and store.
-    pub updated_by: Option<Origin>,
+    /// For a load: the store of a constant to its address, if all that it decides is whether to skip that.
+    pub saves: Option<Origin>,
+    /// For a load: the instructions that may choose its value or not, each with the number of that end.
+    pub choices: Vec<(Origin, u32)>,
+    /// Of each element of a load, once it has raced. None for one that any thread may use.
+    pub uses: OnceLock<Vec<Option<Uses>>>,
     pub array: Option<Array>,
 }
 
 impl Site {
     pub fn writes(&self) -> bool {
         self.operation != Operation::Load
+    }
+
+    /// Of a write: whether what it leaves is just its operand.
+    pub fn overwrites(&self) -> bool {
+        matches!(self.update, None | Some(Modifier::Exch))
     }
 
     pub fn deed(&self) -> Deed {
@@ -146,6 +159,8 @@ fn completion(instruction: &Instruction) -> Option<Completion> {
 
 pub struct Code {
     pub(crate) sites: Vec<Site>,
+    /// The numbers of the ends that are sources of a choice.
+    pub(crate) choices: HashMap<(Origin, usize), u32>,
     pub(crate) shared_arrays: Vec<Array>,
     /// Whether any thread can learn of another's accesses through a flag or an atomic.
     pub(crate) publishes: bool,
@@ -179,7 +194,9 @@ impl Code {
         let polls_past_l1 = with_instructions().any(|(access, instruction)| {
             instruction.is_some_and(passes_l1_by) && flows[&access.origin.function].decides_a_branch(access.origin)
         });
-        let mut places = HashMap::new();
+        let fences = instructions()
+            .filter_map(|it| if let Ordering::Fence(scope) = Ordering::of(it) { Some(scope) } else { None });
+        let (mut fences, mut places) = (fences.collect::<Vec<Scope>>(), HashMap::new());
         let sites = with_instructions().map(|(access, instruction)| {
             let line = instruction.and_then(|it| it.location).map(|id| &module.locations[id.index()]);
             let key =
@@ -188,13 +205,20 @@ impl Code {
             let mut site = plain_site(access, *places.entry(key).or_insert(next));
             site.array = arrays.addressed_by.get(&access.origin).cloned();
             instruction.inspect(|it| refine(&mut site, it, &flows[&access.origin.function], polls_past_l1));
+            site.orders_nothing = fences.is_empty()
+                && instruction.is_some_and(|it| it.opcode() == Opcode::Ld && it.has(Modifier::Relaxed));
             site
         });
-        let sites: Vec<Site> = sites.collect();
-        let fences = instructions()
-            .filter_map(|it| if let Ordering::Fence(scope) = Ordering::of(it) { Some(scope) } else { None });
-        let fences: Vec<Scope> =
-            fences.chain(sites.iter().filter(|site| site.releases).filter_map(|site| site.scope)).collect();
+        let (mut sites, mut choices) = (sites.collect::<Vec<Site>>(), HashMap::new());
+        let may_race = |(access, _): &(&Access, _)| matches!(access.space, None | Some(Space::Global | Space::Shared));
+        let loads = program.accesses.iter().zip(&mut sites).filter(may_race).map(|(_, site)| site);
+        for site in loads.filter(|site| instruction_at(module, site.origin).is_some()) {
+            for choice in flows[&site.origin.function].choices_after(site.origin) {
+                let next = (program.accesses.len() + choices.len()) as u32;
+                site.choices.push((choice.0, *choices.entry(choice).or_insert(next)));
+            }
+        }
+        fences.extend(sites.iter().filter(|site| site.releases).filter_map(|site| site.scope));
         let may_be_global = |access: &Access| matches!(access.space, None | Some(Space::Global));
         let has_opcode = |opcodes: &[Opcode]| instructions().any(|it| opcodes.contains(&it.opcode()));
         let names_barrier = |it: &Instruction| {
@@ -222,6 +246,7 @@ impl Code {
             reads_unseen: program.accesses.iter().any(|it| matches!(it.caching, Caching::Texture | Caching::Surface)),
             writes_unseen: has_opcode(&[Opcode::Sust, Opcode::Sured, Opcode::Tensormap]),
             sites,
+            choices,
         }
     }
 
@@ -249,11 +274,14 @@ fn plain_site(access: &Access, place: u32) -> Site {
         scope: None,
         releases: false,
         acquires: false,
+        orders_nothing: false,
         completion: None,
         is_volatile: false,
         is_volatile_data: false,
         update: None,
-        updated_by: None,
+        saves: None,
+        choices: vec![],
+        uses: OnceLock::new(),
         array: None,
     }
 }
@@ -271,7 +299,8 @@ fn refine(site: &mut Site, instruction: &Instruction, flow: &Flow, polls_past_l1
     site.completion = completion(instruction);
     site.is_volatile = instruction.has(Volatile);
     site.is_volatile_data = site.is_volatile && opcode == Opcode::Ld && !flow.decides_a_branch(origin);
-    if is_strong {
+    // `volatile` does not make `+=` atomic.
+    if is_strong && !(site.is_volatile_data && flow.is_stored_back(origin)) {
         site.scope = Some(Scope::of(instruction));
         site.releases = instruction.has_any(&[Release, AcqRel]) && site.completion.is_none();
         site.acquires = matches!(site.operation, Operation::Load | Operation::Atomic);
@@ -285,12 +314,14 @@ fn refine(site: &mut Site, instruction: &Instruction, flow: &Flow, polls_past_l1
     let mut aliases = flow.with_address_of(origin);
     match opcode {
         Opcode::Ld => {
-            let later: Vec<_> = aliases.filter(|(other, _)| other.instruction > origin.instruction).collect();
-            // A look that only saves an atomic which would change nothing.
-            site.scope =
-                later.iter().any(|(_, other)| is_atom(other, &[Min, Max, And, Or, Exch])).then_some(Scope::Gpu);
-            let guarded_store = later.iter().find(|(_, other)| other.opcode() == Opcode::St && other.guard.is_some());
-            site.updated_by = guarded_store.map(|&(store, _)| store);
+            let mut later = aliases.filter(|(other, _)| other.instruction > origin.instruction);
+            // A look that only saves an atomic which would change nothing, or whose own result is tested again.
+            let is_saved = |(at, other): (Origin, &Instruction)| {
+                is_atom(other, &[Min, Max, And, Or, Exch])
+                    || other.opcode() == Opcode::Atom && flow.decides_a_branch(origin) && flow.decides_a_branch(at)
+            };
+            site.scope = later.any(is_saved).then_some(Scope::Gpu);
+            site.saves = flow.store_saved_by(origin);
         }
         // A lock that is opened with a plain store.
         Opcode::St if flow.follows_a_fence(origin) && aliases.any(|(_, other)| is_atom(other, &[Cas, Exch])) => {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use warpgrind_compile::Origin;
 use warpgrind_compile::arrays::{registers_in, written_by};
-use warpgrind_ptx::{Effect, Function, FunctionId, Instruction, Module, Opcode, Operand, Symbol};
+use warpgrind_ptx::{Effect, Function, FunctionId, Instruction, Module, Opcode, Operand, Symbol, Type};
 
 /// An address operand, after the moves and conversions that lead to its register.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -17,6 +17,9 @@ const MOST_MOVES: usize = 8;
 
 /// More instructions with one address are an unrolled loop, which repeats itself.
 const MOST_ALIASES: usize = 64;
+
+/// A load that was taken out of a condition is not far from its choice.
+const MOST_BEFORE_A_CHOICE: usize = 16;
 
 pub(crate) struct Flow<'a> {
     id: FunctionId,
@@ -87,6 +90,68 @@ impl<'a> Flow<'a> {
 
     pub fn decides_a_branch(&self, origin: Origin) -> bool {
         written_by(self.at(origin.instruction)).into_iter().any(|register| self.decides_a_branch[register])
+    }
+
+    /// Whether a store to a load's address takes a value that is computed from it in a step or two.
+    pub fn is_stored_back(&self, load: Origin) -> bool {
+        let sources = |instruction: &Instruction| registers_in(&instruction.operands[1..]);
+        let writers = |registers: Vec<usize>| registers.into_iter().flat_map(|it| self.writers[it].iter().copied());
+        let back =
+            |index: u32| writers(if self.at(index).opcode().is_pure() { sources(self.at(index)) } else { vec![] });
+        let stores = self.with_address_of(load).filter(|(_, other)| other.opcode() == Opcode::St);
+        let mut inputs = stores.flat_map(|(_, store)| writers(sources(store))).flat_map(back);
+        inputs.any(|input| input == load.instruction || back(input).any(|input| input == load.instruction))
+    }
+
+    /// The store of `if (*flag != 1) *flag = 1;`, if nothing else depends on its load.
+    pub fn store_saved_by(&self, load: Origin) -> Option<Origin> {
+        let all = &self.function.instructions;
+        let mut later = all.iter().zip(0..).skip(load.instruction as usize + 1).take(MOST_MOVES);
+        let (test, _) = later.next().filter(|(it, _)| it.opcode() == Opcode::Setp)?;
+        let (branch, _) = later.next().filter(|(it, _)| it.opcode() == Opcode::Bra)?;
+        let (store, at) = later.find(|(it, _)| !it.opcode().is_pure()).filter(|(it, _)| it.opcode() == Opcode::St)?;
+        let is_constant = |operand: &Operand| matches!(operand, Operand::Integer(_) | Operand::Float(_));
+        let is_set_once = |register: usize| match self.writers[register][..] {
+            [writer] => matches!(&self.at(writer).operands[..], [_, source] if is_constant(source)),
+            _ => false,
+        };
+        let mentions = |register: usize| {
+            let guards = all.iter().filter(|it| it.guard.is_some_and(|guard| guard.predicate.index() == register));
+            guards.count() + all.iter().filter(|it| registers_in(&it.operands).contains(&register)).count()
+        };
+        let (value, predicate) = (written_by(self.at(load.instruction)), branch.guard?.predicate.index());
+        (matches!(branch.operands[..], [Operand::Label(end)] if self.function.labels[end.index()] == at + 1)
+            && self.address(store) == self.address(self.at(load.instruction))
+            && registers_in(&store.operands[1..]).into_iter().all(is_set_once)
+            && registers_in(&test.operands) == [&[predicate], &value[..]].concat()
+            && value.into_iter().chain([predicate]).all(|register| mentions(register) == 2))
+        .then_some(Origin { function: self.id, instruction: at })
+    }
+
+    /// nvcc loads a variable even where the source does not, as in `ready || count > 0`, and then chooses.
+    /// Gives the instructions that choose, each with the number of the source that comes from the load.
+    pub fn choices_after(&self, load: Origin) -> Vec<(Origin, usize)> {
+        let first = self.at(load.instruction);
+        if first.opcode() != Opcode::Ld || !matches!(self.address(first), Some(Address::Symbol(..))) {
+            return vec![];
+        }
+        let later = self.function.instructions.iter().zip(0..).skip(load.instruction as usize + 1);
+        let later = later.take(MOST_BEFORE_A_CHOICE).take_while(|(it, _)| it.opcode().effect() != Effect::Leaves);
+        let (mut derived, mut choices) = (written_by(first), vec![]);
+        for (it, instruction) in later.filter(|(it, _)| it.opcode().is_pure() && it.guard.is_none()) {
+            let is_derived = |source: &Operand| registers_in([source]).iter().any(|it| derived.contains(it));
+            let sources: Vec<_> = it.operands.iter().skip(1).map(is_derived).collect();
+            let chooses =
+                it.opcode() == Opcode::Selp || matches!(it.opcode(), Opcode::And | Opcode::Or) && it.has(Type::Pred);
+            match sources[..] {
+                [first, second] | [first, second, false] if chooses && first != second => {
+                    choices.push((Origin { function: self.id, instruction }, second.into()));
+                }
+                _ if sources.contains(&true) => derived.extend(written_by(it)),
+                _ => {}
+            }
+        }
+        choices
     }
 
     pub fn follows_a_fence(&self, origin: Origin) -> bool {

@@ -48,27 +48,38 @@ pub struct Found {
     pub location: Option<Location>,
 }
 
-/// The first case of each cause and pair of instructions.
+/// A cause, and a pair of instructions.
+pub(crate) type Case = (Cause, Result<Origin, usize>, Option<Origin>);
+
+/// The first of each case.
 #[derive(Default)]
 pub(crate) struct Cases {
-    seen: FxHashSet<(Cause, Result<Origin, usize>, Option<Origin>)>,
+    seen: FxHashSet<Case>,
     pub all: Vec<Found>,
 }
 
 impl Cases {
     #[cold]
     pub fn add(&mut self, found: Found) {
-        let first = match &found.first {
-            Side::Thread(witness) => Ok(witness.origin),
-            Side::Earlier(party) => Err(Arc::as_ptr(party).addr()),
-        };
-        if self.all.len() < MOST_FOUND && self.seen.insert((found.cause, first, found.second.map(|it| it.origin))) {
+        if self.all.len() < MOST_FOUND && self.seen.insert(found.case()) {
             self.all.push(found);
         }
+    }
+
+    pub fn has(&self, case: &Case) -> bool {
+        self.seen.contains(case)
     }
 }
 
 impl Found {
+    pub(crate) fn case(&self) -> Case {
+        let first = match &self.first {
+            Side::Thread(witness) => Ok(witness.origin),
+            Side::Earlier(party) => Err(Arc::as_ptr(party).addr()),
+        };
+        (self.cause, first, self.second.map(|it| it.origin))
+    }
+
     /// That in which it came to light.
     pub(crate) fn block(&self) -> u64 {
         let first = if let Side::Thread(witness) = self.first { Some(witness) } else { None };

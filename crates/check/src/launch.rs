@@ -14,6 +14,7 @@ use crate::found::{Cases, Found};
 use crate::memory::{LINES_IN_PAGE, Memory, PageBytes, Precedence};
 use crate::order::{BlockOrder, Others};
 use crate::shadow::{Line, LocalShadow, Pages, SharedShadow};
+use crate::suspects::{EndedWarps, Suspects};
 
 pub struct Setup {
     pub geometry: Geometry,
@@ -92,6 +93,8 @@ pub(crate) struct Common {
     /// The answers of [`crate::flow::is_past`].
     pub is_past: FxHashMap<(Origin, Origin), bool>,
     pub cases: Cases,
+    pub suspects: Suspects,
+    pub ended: EndedWarps,
 }
 
 impl Worker {
@@ -180,8 +183,13 @@ impl Check {
                 }
             }
         }
-        let mut found: Vec<Found> =
-            self.workers().flat_map(|worker| std::mem::take(&mut worker.common.cases.all)).collect();
+        let ended: Vec<_> = self.workers().map(|worker| std::mem::take(&mut worker.common.ended)).collect();
+        let (code, mut found) = (self.code.clone(), vec![]);
+        for Common { mut cases, mut suspects, .. } in self.workers().map(|worker| std::mem::take(&mut worker.common)) {
+            suspects.settle(&code, &mut cases, |warp| ended.iter().find_map(|ended| ended.ends_of(warp)));
+            suspects.report_all(&mut cases);
+            found.append(&mut cases.all);
+        }
         found.sort_by_key(Found::block);
         found
     }

@@ -13,7 +13,9 @@ mod launch;
 mod memory;
 mod order;
 mod shadow;
+mod suspects;
 mod turn;
+mod uses;
 
 pub use code::Code;
 pub use found::{Found, Location, Side, Witness};

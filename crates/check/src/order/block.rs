@@ -40,6 +40,8 @@ pub(crate) struct WarpOrder {
     pub private_copies: Option<u32>,
     /// For each lane, one more than the number of its last access.
     pub last_accesses: [u32; LANES],
+    /// For each [end](crate::uses), the lanes that have reached it.
+    pub ends: Vec<Mask>,
     pub cluster_arrivals: [u32; LANES],
     /// The lanes that have reached a barrier, by instruction.
     pub arrivals: SmallVec<[(Origin, Mask); 1]>,
@@ -53,6 +55,12 @@ impl WarpOrder {
             true => [access + 1; LANES],
             false => per_lane(|lane| if has_lane(mask, lane) { access + 1 } else { self.last_accesses[lane] }),
         };
+    }
+
+    #[inline(always)]
+    pub fn note_end(&mut self, end: u32, mask: Mask) {
+        self.ends.resize(self.ends.len().max(end as usize + 1), 0);
+        self.ends[end as usize] |= mask;
     }
 
     pub fn acquire(&mut self, clock: &Clock) {
@@ -104,10 +112,11 @@ impl BlockOrder {
         self.number = number;
         self.warps.resize_with(threads.div_ceil(LANES as u32) as usize, WarpOrder::default);
         for (warp, first) in self.warps.iter_mut().zip((0..).step_by(LANES)) {
-            let mut clock = std::mem::take(&mut warp.clock);
+            let (mut clock, mut ends) = (std::mem::take(&mut warp.clock), std::mem::take(&mut warp.ends));
             clock.clear();
-            *warp =
-                WarpOrder { clock, time: 1, lanes: lane_range(0, (threads - first).min(32)), ..WarpOrder::default() };
+            ends.clear();
+            let lanes = lane_range(0, (threads - first).min(32));
+            *warp = WarpOrder { clock, ends, time: 1, lanes, ..WarpOrder::default() };
         }
         self.barriers.reset(self.warps.len() as u32);
         self.meetings.iter_mut().for_each(|meeting| meeting.first = None);

@@ -1,6 +1,7 @@
 //! Vector clocks over the agents of all blocks.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const FAN_BITS: u32 = 4;
 const FAN: usize = 1 << FAN_BITS;
@@ -62,7 +63,26 @@ pub(crate) struct Others(Option<Arc<Node>>);
 enum Node {
     Block(u32, Vec<u32>),
     /// By the next bits of a block's number, from the lowest.
-    Branch([Others; FAN]),
+    Branch([Others; FAN], Lineage),
+}
+
+/// At a barrier of the grid, every warp joins the same two trees. Only the first has to look through them.
+#[derive(Debug)]
+struct Lineage {
+    number: u64,
+    /// The numbers of some branches that have no later time.
+    covered: [AtomicU64; 4],
+}
+
+impl Lineage {
+    fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self { number: NEXT.fetch_add(1, Relaxed), covered: Default::default() }
+    }
+
+    fn place_of(&self, other: &Self) -> &AtomicU64 {
+        &self.covered[other.number as usize % self.covered.len()]
+    }
 }
 
 impl Others {
@@ -76,7 +96,7 @@ impl Others {
         let (mut tree, mut bits) = (self, block as usize);
         loop {
             match tree.0.as_deref() {
-                Some(Node::Branch(branches)) => (tree, bits) = (&branches[bits % FAN], bits / FAN),
+                Some(Node::Branch(branches, _)) => (tree, bits) = (&branches[bits % FAN], bits / FAN),
                 Some(Node::Block(number, times)) if *number == block => return times,
                 _ => return &[],
             }
@@ -96,10 +116,26 @@ impl Others {
 
     fn branch(&self, index: usize, shift: u32) -> &Self {
         match self.0.as_deref() {
-            Some(Node::Branch(branches)) => &branches[index],
+            Some(Node::Branch(branches, _)) => &branches[index],
             Some(Node::Block(number, _)) if (number >> shift) as usize % FAN == index => self,
             _ => Self::NONE,
         }
+    }
+
+    fn lineage(&self) -> Option<&Lineage> {
+        if let Node::Branch(_, lineage) = self.0.as_deref()? { Some(lineage) } else { None }
+    }
+
+    fn is_known_to_cover(&self, other: &Self) -> bool {
+        self.lineage()
+            .zip(other.lineage())
+            .is_some_and(|(own, other)| own.place_of(other).load(Relaxed) == other.number)
+    }
+
+    fn covering(self, trees: [&Self; 2]) -> Self {
+        let others = trees.into_iter().filter(|tree| !self.is(tree)).filter_map(Self::lineage);
+        others.for_each(|other| _ = self.lineage().inspect(|own| own.place_of(other).store(other.number, Relaxed)));
+        self
     }
 
     /// It is one of the two wherever it can be, and rather the other, so that the next join ends sooner.
@@ -108,7 +144,8 @@ impl Others {
             |times: &[u32], less: &[u32]| times.len() >= less.len() && times.iter().zip(less).all(|(a, b)| a >= b);
         let node = match (self.0.as_deref(), other.0.as_deref()) {
             (_, None) => return self.clone(),
-            _ if self.is_empty() || self.is(other) => return other.clone(),
+            _ if self.is_empty() || self.is(other) || other.is_known_to_cover(self) => return other.clone(),
+            _ if self.is_known_to_cover(other) => return self.clone(),
             (Some(Node::Block(number, own)), Some(Node::Block(same, times))) if number == same => {
                 if covers(times, own) || covers(own, times) {
                     return if covers(times, own) { other } else { self }.clone();
@@ -123,12 +160,12 @@ impl Others {
                 });
                 let is_whole = |tree: &&Self| (0..FAN).all(|index| branches[index].is(tree.branch(index, shift)));
                 if let Some(whole) = [other, self].into_iter().find(is_whole) {
-                    return whole.clone();
+                    return whole.clone().covering([self, other]);
                 }
-                Node::Branch(branches)
+                Node::Branch(branches, Lineage::new())
             }
         };
-        Self(Some(Arc::new(node)))
+        Self(Some(Arc::new(node))).covering([self, other])
     }
 }
 
@@ -144,7 +181,14 @@ mod tests {
             all
         };
         let mut joined = tree(&mut (0..900).step_by(2).chain([u32::MAX, u32::MAX >> 1]), &|block| vec![block, 5]);
-        joined.join(&tree(&mut (0..900).step_by(3), &|_| vec![400, 1, 7]));
+        let (first, second) = (joined.clone(), tree(&mut (0..900).step_by(3), &|_| vec![400, 1, 7]));
+        joined.join(&second);
+        // Each is now known to be covered.
+        for mut part in [first, second] {
+            joined.join(&part);
+            part.join(&joined);
+            assert!(part.is(&joined));
+        }
         for block in 0..900 {
             let expected = match (block % 2, block % 3) {
                 (0, 0) => vec![block.max(400), 5, 7],

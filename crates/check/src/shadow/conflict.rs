@@ -12,11 +12,25 @@ use crate::order::{BlockOrder, WarpOrder};
 
 pub(crate) struct Conflict {
     pub earlier: Record,
+    pub later: Record,
+    pub line: u64,
+    /// The bytes of both that are still in question, and the first at which they race.
+    pub overlap: u128,
     pub byte: u32,
     /// Of the earlier access, and of the later.
     pub lanes: [usize; 2],
+    /// If one of them reads, no other lanes of it race.
+    pub readers: Mask,
     /// They are in order, but on two sides of the asynchronous proxy.
     pub lacks_proxy_fence: bool,
+}
+
+impl Conflict {
+    fn new(earlier: &Record, later: &Record, line: u64, overlap: u128) -> Self {
+        let byte = overlap.trailing_zeros();
+        let lanes = [earlier, later].map(|record| first_lane(record.piece.lanes_at(byte)));
+        Self { earlier: *earlier, later: *later, line, overlap, byte, lanes, readers: !0, lacks_proxy_fence: false }
+    }
 }
 
 /// What a store from registers writes.
@@ -79,43 +93,43 @@ pub(crate) struct Accessor<'a> {
 impl Accessor<'_> {
     /// Checks an access against a line, and adds it.
     #[inline(always)]
-    pub fn touch(&self, line: &mut Line, number: u64, mut new: Record, bytes: u128) -> Option<Conflict> {
-        let mut conflict = None;
+    pub fn touch(&self, line: &mut Line, number: u64, mut new: Record, conflicts: &mut Vec<Conflict>) {
+        let (bytes, known) = (new.piece.bytes(), conflicts.len());
         if new.piece.stride == 0 && new.piece.lanes > 1 && self.values.is_some() && self.site.scope.is_none() {
-            conflict = self.among_lanes(&new);
+            conflicts.extend(self.among_lanes(number, &new));
         }
-        if conflict.is_none() && line.may_conflict(new.class, bytes) {
-            conflict = self.search(line, number, &mut new, bytes);
+        if conflicts.len() == known && line.may_conflict(new.class, bytes) {
+            conflicts.append(&mut self.search(line, number, &mut new, bytes));
         }
         line.add(new, bytes);
-        conflict
     }
 
     #[inline(never)]
-    fn among_lanes(&self, new: &Record) -> Option<Conflict> {
+    fn among_lanes(&self, line: u64, new: &Record) -> Option<Conflict> {
         let (piece, lane) = (new.piece, new.piece.first_lane.into());
         let other = self.values?.differing(lane, piece.mask(), piece.width)?;
-        Some(Conflict { earlier: *new, byte: piece.first_byte.into(), lanes: [lane, other], lacks_proxy_fence: false })
+        Some(Conflict { lanes: [lane, other], ..Conflict::new(new, new, line, piece.bytes()) })
     }
 
     /// Goes back until each byte has a write that happens before it. What is older has been checked against that.
+    /// Gives all the reads that it races with, since not all may be used, or else one write.
     #[inline(never)]
-    fn search(&self, line: &Line, number: u64, new: &mut Record, mut pending: u128) -> Option<Conflict> {
+    fn search(&self, line: &Line, number: u64, new: &mut Record, mut pending: u128) -> Vec<Conflict> {
         // Strong accesses happen before a strong read that came after them, and so before all that follows that.
         let mut observed = 0;
         // A read in no order with it does no harm if it turns out to repeat a store.
-        let mut reader = None;
-        for old in line.records.iter().rev() {
+        let mut readers: Vec<Conflict> = vec![];
+        let (first, end) = (u32::from(new.piece.first_byte), new.piece.end());
+        let is_near = |old: &&Record| (u32::from(old.piece.first_byte) < end) & (first < old.piece.end());
+        for old in line.records.iter().rev().filter(is_near) {
             let (overlap, site) = (old.piece.bytes() & pending, &self.code.sites[old.access as usize]);
             if overlap == 0 || !new.class.conflicts_with(old.class) && !site.acquires {
                 continue;
             }
-            match self.unordered(old, new, overlap) {
+            match self.unordered(old, new, number, overlap) {
                 None if site.scope.is_some() => observed |= if site.acquires { overlap } else { 0 },
                 None if self.lacks_proxy_fence(old, new) => {
-                    let byte = overlap.trailing_zeros();
-                    let lanes = [old.piece, new.piece].map(|piece| first_lane(piece.lanes_at(byte)));
-                    return Some(Conflict { earlier: *old, byte, lanes, lacks_proxy_fence: true });
+                    return vec![Conflict { lacks_proxy_fence: true, ..Conflict::new(old, new, number, overlap) }];
                 }
                 None if old.class.writes() && !(old.repeats && new.class.writes()) => pending &= !overlap,
                 None => {}
@@ -123,18 +137,18 @@ impl Accessor<'_> {
                 Some(conflict) => match (old.class.writes(), new.class.writes()) {
                     (true, true) if self.stores_the_same(old, site, (number, new), overlap) => {
                         (new.repeats, pending) = (true, pending & !overlap);
-                        reader.take_if(|reader: &mut Conflict| overlap >> reader.byte & 1 != 0);
+                        readers.retain(|reader| overlap >> reader.byte & 1 == 0);
                     }
                     (true, false) if old.repeats => {}
-                    (false, _) => _ = reader.get_or_insert(conflict),
-                    _ => return reader.or(Some(conflict)),
+                    (false, _) => readers.push(conflict),
+                    _ => return if readers.is_empty() { vec![conflict] } else { readers },
                 },
             }
             if pending == 0 {
                 break;
             }
         }
-        reader
+        readers
     }
 
     fn own(&self) -> &WarpOrder {
@@ -142,14 +156,8 @@ impl Accessor<'_> {
     }
 
     /// If not all of the overlap of an earlier access happens before the new one.
-    fn unordered(&self, old: &Record, new: &Record, overlap: u128) -> Option<Conflict> {
+    fn unordered(&self, old: &Record, new: &Record, line: u64, overlap: u128) -> Option<Conflict> {
         let (warp, agent) = (self.own(), usize::from(old.agent));
-        let conflict = |byte, lanes: [Mask; 2]| Conflict {
-            earlier: *old,
-            byte,
-            lanes: lanes.map(first_lane),
-            lacks_proxy_fence: false,
-        };
         let known = match old.block == self.block.number {
             true => warp.clock.of(agent),
             false => warp.clock.others.times_of(old.block).get(agent).copied().unwrap_or(0),
@@ -159,29 +167,29 @@ impl Accessor<'_> {
             && warp.private_copies.is_some_and(|shared| old.time > shared)
             && agent == self.block.agent(self.warp, Completion::Copies);
         if old.time > known && !is_own {
-            let byte = overlap.trailing_zeros();
-            return Some(conflict(byte, [old.piece.lanes_at(byte), new.piece.lanes_at(byte)]));
+            return Some(Conflict::new(old, new, line, overlap));
         }
-        let has_same_lanes = old.piece == new.piece && (new.piece.stride != 0 || new.piece.lanes == 1);
         if old.time <= known && !is_private_copy
-            || has_same_lanes
+            || old.piece.has_lanes_of(new.piece)
             || self.grid.in_lockstep && !self.is_at_once(old, new)
         {
             return None;
         }
         let reached = |lanes| if is_own { warp.meetings.reached(lanes, old.time) } else { lanes };
         let (mut left, step) = (overlap, u32::from(old.piece.width.min(new.piece.width)));
+        let (mut first, mut readers) = (None, 0);
         while left != 0 {
             let byte = left.trailing_zeros();
             let (earlier, later) = (old.piece.lanes_at(byte), new.piece.lanes_at(byte));
             // Lanes that store together store the same, so it is enough to follow one of them.
-            let mut sources = lanes_of(earlier).map(|lane| if old.class.writes() { earlier } else { 1 << lane });
-            if let Some(source) = sources.find(|&source| later & !reached(source) != 0) {
-                return Some(conflict(byte, [source, later & !reached(source)]));
+            let sources = lanes_of(earlier).map(|lane| if old.class.writes() { earlier } else { 1 << lane });
+            for (source, apart) in sources.map(|source| (source, later & !reached(source))).filter(|it| it.1 != 0) {
+                first.get_or_insert((byte, [source, apart].map(first_lane)));
+                readers |= if old.class.writes() { apart } else { source };
             }
             left &= !bytes_between(byte, (byte + step).min(LINE as u32));
         }
-        None
+        first.map(|(byte, lanes)| Conflict { byte, lanes, readers, ..Conflict::new(old, new, line, overlap) })
     }
 
     /// Whether they are two pieces of one store.
@@ -231,13 +239,13 @@ impl Accessor<'_> {
             || pairs.into_iter().any(|(load, other)| {
                 load.operation == Operation::Load
                     && load.completion.is_none()
-                    && (other.update == Some(Modifier::Cas) || load.updated_by == Some(other.origin))
+                    && (other.update == Some(Modifier::Cas) || load.saves == Some(other.origin))
             })
     }
 
     /// Of two writes.
     fn stores_the_same(&self, old: &Record, earlier: &Site, (line, new): (u64, &Record), overlap: u128) -> bool {
-        if earlier.update.is_some() || self.site.update.is_some() {
+        if !earlier.overwrites() || !self.site.overwrites() {
             return false;
         }
         match self.values.filter(|_| !old.is_asynchronous()) {

@@ -13,6 +13,17 @@ const REMEMBERED_WARPS: usize = 4;
 /// A line with fewer records is not thinned out.
 const FEW_RECORDS: usize = 16;
 
+/// For each stride, a bit at each of its multiples.
+static MULTIPLES: [u128; LINE as usize] = {
+    let (mut all, mut at) = ([0; LINE as usize], LINE as usize);
+    while at < all.len() * all.len() {
+        let (stride, bit) = (at / all.len(), at % all.len());
+        all[stride] |= ((bit % stride == 0) as u128) << bit;
+        at += 1;
+    }
+    all
+};
+
 /// One bit for each byte of a line.
 pub(crate) fn bytes_between(first: u32, end: u32) -> u128 {
     u128::MAX.unbounded_shr(128 - (end - first)).unbounded_shl(first)
@@ -82,12 +93,27 @@ impl Piece {
         if self.is_whole() {
             return bytes_between(first, self.end());
         }
-        let of_lane = bytes_between(first, first + width);
-        (0..self.lanes).fold(0, |bytes, lane| bytes | of_lane << (lane * self.stride))
+        let starts = MULTIPLES[usize::from(self.stride) % LINE as usize] << first;
+        (starts << width).wrapping_sub(starts) & bytes_between(first, self.end())
+    }
+
+    /// Whether each byte of both has the same single lane in both.
+    #[inline(always)]
+    pub fn has_lanes_of(self, other: Self) -> bool {
+        let stride = i32::from(self.stride.max(other.stride));
+        let start = |piece: Self| i32::from(piece.first_byte) - i32::from(piece.first_lane) * stride;
+        let is_spread = |piece: Self| piece.lanes == 1 || piece.stride != 0 && i32::from(piece.stride) == stride;
+        let are_in_line = if stride == 0 { self == other } else { start(self) == start(other) };
+        self.width == other.width && is_spread(self) && is_spread(other) && are_in_line
     }
 
     pub fn mask(self) -> Mask {
         lane_range(self.first_lane.into(), self.lanes.into())
+    }
+
+    pub fn of_lane(self, lane: usize) -> Self {
+        let first_byte = self.first_byte + (lane as u8 - self.first_lane) * self.stride;
+        Self { first_lane: lane as u8, lanes: 1, first_byte, stride: 0, width: self.width }
     }
 
     /// Those that access one of its bytes.

@@ -77,6 +77,8 @@ pub(crate) struct SharedShadow {
     with_unset: LineSet,
     /// For the words that something unset was stored to.
     sources: FxHashMap<u64, Arc<Source>>,
+    /// For scattered accesses, by offset over width: the last one's time, thread and width, and whether it wrote.
+    stamps: Vec<u64>,
 }
 
 #[inline(always)]
@@ -94,6 +96,7 @@ impl SharedShadow {
         self.unset.clear();
         self.unset.resize(lines * LINE as usize, !0);
         self.sources.clear();
+        self.stamps.clear();
     }
 
     pub fn bytes(&self) -> u64 {
@@ -145,6 +148,25 @@ impl SharedShadow {
         }
         self.log.push((read, offsets.mask(), offsets.low() as u32, *number));
         true
+    }
+
+    /// The lanes of a plain access that need a record. The others only repeat what their thread did at the same time,
+    /// as one does that counts in a table of its own.
+    #[inline]
+    pub fn new_lanes(&mut self, record: &Record, offsets: &Addresses, width: u32) -> Mask {
+        // A store may have to make an unset value good.
+        if !self.sources.is_empty() {
+            return offsets.mask();
+        }
+        let (shift, writes) = (width.trailing_zeros(), u64::from(record.class.writes()));
+        self.stamps.resize(self.stamps.len().max((offsets.high() >> shift) as usize + 1), 0);
+        let of_warp = u64::from(record.time) << 32 | u64::from(record.warp) << 16 | u64::from(shift) << 8;
+        offsets.iter().fold(0, |new, (lane, offset)| {
+            let (last, own) = (&mut self.stamps[(offset >> shift) as usize], of_warp | (lane as u64) << 1);
+            let is_new = *last != own | 1 && *last != own | writes;
+            *last = if is_new { own | writes } else { *last };
+            new | Mask::from(is_new) << lane
+        })
     }
 
     /// For an access that will add a record to it.

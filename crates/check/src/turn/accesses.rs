@@ -47,6 +47,9 @@ impl Turn<'_> {
         if code.converges {
             self.own().note_access(touch.access, addresses.mask());
         }
+        if site.writes() {
+            self.own().note_end(touch.access, addresses.mask());
+        }
         if !self.is_in_bounds(touch.access, (touch.target, addresses), touch.frame_start) {
             return None;
         }
@@ -165,11 +168,20 @@ impl Turn<'_> {
         }
         let is_strong = site.scope.is_some_and(|scope| is_alone || scope > Scope::Block) && !site.is_volatile_data;
         let record = self.record(touch.access, Class::new(site.writes(), is_strong));
-        let values =
-            touch.stored.as_ref().map(|stored| Values { stored, addresses: offsets, offset_mask: OFFSET_MASK });
-        self.record_shared(rank, record, (values, on_unset == OnUnset::Sets), |visit| {
-            Piece::split(offsets, site.width, visit)
-        });
+        let is_plain = site.scope.is_none() && is_alone && !self.check.code.has_asynchronous_work;
+        let lanes = match is_plain && offsets.run().is_none() {
+            true => self.cluster.shared[0].new_lanes(&record, offsets, site.width),
+            false => offsets.mask(),
+        };
+        if lanes != 0 {
+            let fewer = (lanes != offsets.mask()).then(|| offsets.subset(lanes, 0));
+            let addresses = fewer.as_ref().unwrap_or(offsets);
+            let stored = touch.stored.as_ref().filter(|_| site.overwrites());
+            let values = stored.map(|stored| Values { stored, addresses, offset_mask: OFFSET_MASK });
+            self.record_shared(rank, record, (values, on_unset == OnUnset::Sets), |visit| {
+                Piece::split(addresses, site.width, visit)
+            });
+        }
         touch.unset.inspect(|unset| self.spoil(rank, offsets, site.width, unset));
         unset
     }
@@ -187,22 +199,18 @@ impl Turn<'_> {
             (&*self.check.code, &self.cluster.orders[self.rank], &mut self.cluster.shared[rank]);
         let site = &code.sites[record.access as usize];
         let accessor = Accessor { code, grid: &self.check.grid, block, warp: self.warp, site, values, in_shared: true };
-        let mut first = None;
+        let mut conflicts = vec![];
         split(&mut |number, piece| {
             if number * LINE >= shadow.bytes() {
                 return;
             }
             let line = shadow.line(code, number as usize, record.class.writes());
-            if let Some(conflict) = accessor.touch(line, number, Record { piece, ..record }, piece.bytes()) {
-                first.get_or_insert((number, conflict));
-            }
+            accessor.touch(line, number, Record { piece, ..record }, &mut conflicts);
             if sets {
                 shadow.set(number as usize, piece);
             }
         });
-        if let Some((line, conflict)) = first {
-            self.report_race(&record, (Target::Shared, line), &conflict);
-        }
+        conflicts.iter().for_each(|conflict| self.report_race(Target::Shared, conflict));
     }
 
     pub(super) fn spoil(&mut self, rank: usize, offsets: &Addresses, width: u32, unset: &UnsetBytes) {

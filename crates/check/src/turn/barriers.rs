@@ -59,7 +59,8 @@ impl Turn<'_> {
     }
 
     pub(super) fn exit(&mut self) {
-        let warp = self.warp;
+        let (warp, block) = (self.warp, &self.cluster.orders[self.rank]);
+        self.common.ended.add((block.number, warp as u8), &block.warps[warp].ends);
         if self.cluster.orders.len() > 1 {
             let lanes = self.own().lanes;
             self.order(Ordering::ClusterArrive, lanes);

@@ -1,7 +1,7 @@
 //! What threads learn of each other through atomics and flags.
 //!
 //! A strong write releases what has been fenced. Any strong read of its word acquires that: PTX asks for a fence
-//! on that side too, but CUDA's own guide does without.
+//! on that side too, but CUDA's own guide does without. Only a load that says `.relaxed` is taken at its word.
 
 use warpgrind_exec::{Target, Touch};
 
@@ -33,7 +33,7 @@ impl Turn<'_> {
 
     pub(super) fn before_strong(&mut self, site: &Site, touch: &Touch) {
         let number = self.warp;
-        if site.acquires && !(self.common.flags.is_empty() && self.block().flags.is_empty()) {
+        if site.acquires && !site.orders_nothing && !(self.common.flags.is_empty() && self.block().flags.is_empty()) {
             let (words, is_wide) = (self.words(site, touch), self.is_wide(touch));
             let block = &mut self.cluster.orders[self.rank];
             let warp = &mut block.warps[number];

@@ -70,9 +70,11 @@ impl Turn<'_> {
 
     fn shadow_global(&mut self, site: &Site, touch: &Touch) -> Option<Box<Unset>> {
         let addresses = touch.addresses;
-        let is_queued = touch.stored.as_ref().is_some_and(|stored| stored.is_queued);
+        let stored = touch.stored.as_ref().filter(|_| site.overwrites());
+        // A kernel with an exchange is serial, so that memory is up to date whenever another warp looks.
+        let is_queued = site.update.is_none() && stored.is_some_and(|stored| stored.is_queued);
         let record = Record { is_queued, ..self.global_record(touch.access) };
-        let values = touch.stored.as_ref().map(|stored| Values { stored, addresses, offset_mask: u64::MAX });
+        let values = stored.map(|stored| Values { stored, addresses, offset_mask: u64::MAX });
         let pieces = self.record_global(record, values, |visit| Piece::split(addresses, site.width, visit));
         if pieces.is_empty() {
             return None;
@@ -99,7 +101,7 @@ impl Turn<'_> {
         let block = &self.cluster.orders[self.rank];
         let accessor = Accessor { code, grid: &check.grid, block, warp: self.warp, site, values, in_shared: false };
         let (on_unset, mut held) = (OnUnset::of(site), None);
-        let (mut race, mut rival, mut unset) = (None, None, vec![]);
+        let (mut conflicts, mut rival, mut unset) = (vec![], None, vec![]);
         split(&mut |line, piece| {
             let (number, index, bytes) = (line / LINES_IN_PAGE as u64, line as usize % LINES_IN_PAGE, piece.bytes());
             let shard = Pages::shard_of(number);
@@ -146,18 +148,14 @@ impl Turn<'_> {
             if !can_race || setup.heap.contains(&address) {
                 return;
             }
-            if let Some(conflict) = accessor.touch(&mut page.lines[index], line, Record { piece, ..record }, bytes) {
-                race.get_or_insert((line, conflict));
-            }
+            accessor.touch(&mut page.lines[index], line, Record { piece, ..record }, &mut conflicts);
             // The next store here compares its values with these, and may come before the warp has stored them.
-            if let Some(values) = values.filter(|_| !setup.is_serial && !record.is_queued) {
+            if let Some(values) = values.filter(|_| !setup.is_serial && !record.is_queued && site.update.is_none()) {
                 store_ahead(values, line, piece);
             }
         });
         drop(held);
-        if let Some((line, conflict)) = race {
-            self.report_race(&record, (Target::Located, line), &conflict);
-        }
+        conflicts.iter().for_each(|conflict| self.report_race(Target::Located, conflict));
         if let Some((party, address, lane)) = rival {
             let (second, location) =
                 (self.witness(site.origin, site.deed(), lane), self.locate(record.access, Target::Located, address));
@@ -189,6 +187,11 @@ fn find_rival<'a>(
 
 #[inline(always)]
 fn store_ahead(values: Values, line: u64, piece: Piece) {
+    if piece.lanes == 1 {
+        let bytes = &mut [0; WIDEST][..piece.width.into()];
+        values.stored.copy_lanes(piece.first_lane.into(), bytes);
+        return values.stored.memory.write(line * LINE + u64::from(piece.first_byte), bytes);
+    }
     let (bytes, first) = (values.of(piece), usize::from(piece.first_byte));
     let (parts, size) =
         if piece.is_whole() { (1, piece.end() as usize - first) } else { (piece.lanes, piece.width.into()) };

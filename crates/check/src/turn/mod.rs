@@ -64,6 +64,8 @@ impl Worker {
         }
         if self.slots[slot].running_blocks == 0 {
             self.vacant.extend(self.clusters.remove(&first));
+            let Common { cases, suspects, ended, .. } = &mut self.common;
+            suspects.settle(&check.code, cases, |warp| ended.ends_of(warp));
         }
         stop
     }
@@ -99,6 +101,16 @@ impl Turn<'_> {
 impl Watcher for Turn<'_> {
     fn access(&mut self, touch: &Touch) -> Option<Box<UnsetBytes>> {
         self.touch(touch)
+    }
+
+    fn asks_for_choices(&self, access: u32) -> bool {
+        !self.check.code.sites[access as usize].choices.is_empty()
+    }
+
+    fn chose(&mut self, origin: Origin, deciding: [Mask; 2]) {
+        for (source, lanes) in deciding.into_iter().enumerate() {
+            self.check.code.choices.get(&(origin, source)).inspect(|&&end| self.own().note_end(end, lanes));
+        }
     }
 
     fn stored_unset(&mut self, access: u32, addresses: &Addresses, unset: &UnsetBytes) {

@@ -3,14 +3,15 @@
 use warpgrind_compile::Origin;
 use warpgrind_compile::windows::OFFSET_MASK;
 use warpgrind_exec::{Source, Target, Use};
-use warpgrind_lanes::{Mask, first_lane};
+use warpgrind_lanes::{Mask, first_lane, lanes_of};
 use warpgrind_profile::{Cause, Deed};
 use warpgrind_ptx::Space;
 
 use super::Turn;
 use crate::code::Completion;
 use crate::found::{Found, Location, Side, Witness};
-use crate::shadow::{Conflict, LINE, Record};
+use crate::shadow::{Conflict, LINE, Record, bytes_between};
+use crate::suspects::{Load, Suspect};
 
 impl Turn<'_> {
     pub(super) fn witness(&self, origin: Origin, deed: Deed, lane: usize) -> Witness {
@@ -49,14 +50,15 @@ impl Turn<'_> {
     }
 
     #[cold]
-    pub(super) fn report_race(&mut self, new: &Record, (target, line): (Target, u64), conflict: &Conflict) {
-        let is_asynchronous = self.check.code.sites[new.access as usize].completion.is_some();
-        let named = if is_asynchronous { &conflict.earlier } else { new };
-        self.report_conflict(new, conflict, self.locate(named.access, target, line * LINE + u64::from(conflict.byte)));
+    pub(super) fn report_race(&mut self, target: Target, conflict: &Conflict) {
+        let is_asynchronous = self.check.code.sites[conflict.later.access as usize].completion.is_some();
+        let named = if is_asynchronous { &conflict.earlier } else { &conflict.later };
+        let address = conflict.line * LINE + u64::from(conflict.byte);
+        self.report_conflict(conflict, self.locate(named.access, target, address));
     }
 
-    pub(super) fn report_conflict(&mut self, new: &Record, conflict: &Conflict, location: Location) {
-        let (old, grid) = (&conflict.earlier, &self.check.grid);
+    pub(super) fn report_conflict(&mut self, conflict: &Conflict, location: Location) {
+        let (old, new, grid) = (&conflict.earlier, &conflict.later, &self.check.grid);
         let [first, second] = [(old, 0), (new, 1)].map(|(record, side)| self.witness_of(record, conflict.lanes[side]));
         let [earlier, later] = [old, new].map(|record| &self.check.code.sites[record.access as usize]);
         let is_near = grid.cluster_of(old.block).0 == grid.cluster_of(new.block).0;
@@ -77,8 +79,36 @@ impl Turn<'_> {
             None if is_near && location.target == Target::Shared => Cause::RaceInCluster,
             None => Cause::RaceInGrid,
         };
+        let found = Found { cause, first: Side::Thread(first), second: Some(second), location: Some(location) };
+        if !self.common.cases.has(&found.case()) {
+            self.report_if_used(conflict, found);
+        }
+    }
 
-        self.report(cause, first, Some(second), Some(location));
+    fn report_if_used(&mut self, conflict: &Conflict, found: Found) {
+        let (Conflict { earlier, later, overlap, .. }, code) = (conflict, &*self.check.code);
+        let load_is_first = !earlier.class.writes();
+        let (read, written) = if load_is_first { (earlier, later) } else { (later, earlier) };
+        let elements = code.uses_of(self.module, read.access).len();
+        if elements == 0 {
+            return self.common.cases.add(found);
+        }
+        let mut load = Load { warp: (read.block, read.warp), access: read.access, lanes: 0, elements: 0 };
+        for lane in lanes_of(read.piece.mask() & conflict.readers) {
+            let own = read.piece.of_lane(lane);
+            let (bytes, size) = ((own.bytes() & overlap) >> own.first_byte, u32::from(own.width) / elements as u32);
+            load.lanes |= Mask::from(bytes != 0) << lane;
+            for element in 0..elements as u32 {
+                load.elements |= u32::from(bytes & bytes_between(element * size, (element + 1) * size) != 0) << element;
+            }
+        }
+        let (read, written) = (read.piece, written.piece);
+        let suspect = Suspect { load, found, load_is_first, read, written, byte: conflict.byte };
+        match (load.users(code, |_| 0), load.users(code, |_| !0)) {
+            (_, 0) => {}
+            (0, _) => self.common.suspects.add(suspect),
+            (users, _) => self.common.cases.add(suspect.blame(users)),
+        }
     }
 
     #[cold]

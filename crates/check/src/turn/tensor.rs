@@ -26,22 +26,20 @@ impl Turn<'_> {
         let accessor =
             Accessor { code, grid: &self.check.grid, block, warp: self.warp, site, values: None, in_shared: false };
         lines.resize_with((ROWS * COLUMNS / LINE) as usize, Default::default);
-        let mut first = None;
+        let mut conflicts = vec![];
         for row in (0..ROWS).filter(|row| (cells.lanes >> (row * LANES_TOGETHER)) as u16 != 0) {
             for columns in [&cells.columns, &cells.more_columns].into_iter().filter(|columns| !columns.is_empty()) {
                 let [start, end] =
                     [columns.start, columns.end].map(|column| row * COLUMNS + u64::from(column).min(COLUMNS));
                 Piece::split_range(start..end, lane, |line, piece| {
-                    let conflict =
-                        accessor.touch(&mut lines[line as usize], line, Record { piece, ..record }, piece.bytes());
-                    first = first.take().or(conflict.map(|conflict| (line, conflict)));
+                    accessor.touch(&mut lines[line as usize], line, Record { piece, ..record }, &mut conflicts);
                 });
             }
         }
-        if let Some((line, conflict)) = first {
-            let column = (line * LINE + u64::from(conflict.byte)) % COLUMNS;
+        if let Some(conflict) = conflicts.first() {
+            let column = (conflict.line * LINE + u64::from(conflict.byte)) % COLUMNS;
             let location = Location { is_column: true, array: None, ..self.locate(access, Target::Shared, column) };
-            self.report_conflict(&record, &conflict, location);
+            self.report_conflict(conflict, location);
         }
     }
 }

@@ -40,6 +40,8 @@ pub(crate) struct Marks {
     /// That of the running path.
     pub frame: u16,
     pub product_groups: u64,
+    /// As [`super::Watcher::asks_for_choices`] says.
+    pub tells_choices: bool,
     /// By frame, and then by [`place`].
     frames: Vec<Vec<Mark>>,
     unset: u32,
@@ -54,7 +56,7 @@ fn place(slot: Slot) -> Option<usize> {
 impl Marks {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.unset | self.flights == 0
+        self.unset | self.flights | u32::from(self.tells_choices) == 0
     }
 
     #[inline(always)]

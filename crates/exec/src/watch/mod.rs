@@ -54,7 +54,7 @@ pub struct Touch<'a> {
     pub access: u32,
     pub target: Target,
     pub addresses: &'a Addresses,
-    /// Only for a store from registers.
+    /// Only for a store or an atomic from registers.
     pub stored: Option<Stored<'a>>,
     /// Of what it writes.
     pub unset: Option<&'a UnsetBytes>,
@@ -81,6 +81,10 @@ impl Stored<'_> {
                 _ => bytemuck::cast_slice(&self.registers.get::<u32>(slot)[lane..]),
             }
         };
+        if let ([slot], 4, Ok(word)) = (&step.values[..], element, <&mut [u8; 4]>::try_from(&mut *bytes)) {
+            *word = self.registers.get::<u32>(*slot)[lane].to_le_bytes();
+            return;
+        }
         for (number, row) in step.values.iter().map(row_of).enumerate() {
             let places = bytes.chunks_exact_mut(step.width as usize).map(|of_lane| &mut of_lane[number * element..]);
             match element {
@@ -122,6 +126,12 @@ pub struct Delivery {
 pub trait Watcher {
     /// Gives what is unset of the bytes that it reads.
     fn access(&mut self, touch: &Touch) -> Option<Box<UnsetBytes>>;
+
+    /// Whether it wants to be told of choices, from this access to the next branch.
+    fn asks_for_choices(&self, access: u32) -> bool;
+
+    /// For each of the first two sources of a `selp`, an `and` or an `or`: the lanes in which it decides the result.
+    fn chose(&mut self, origin: Origin, deciding: [Mask; 2]);
 
     /// Some of what a unit has just written to shared memory is unset.
     fn stored_unset(&mut self, access: u32, addresses: &Addresses, unset: &UnsetBytes);

@@ -11,7 +11,7 @@ use super::{Role, Source, Stored, Touch, UnsetBytes, Use, WIDEST, Watcher};
 use crate::collective::{Exchange, shuffle_source};
 use crate::lanes::{Slots, WarpFn, evaluate};
 use crate::machine::Target;
-use crate::program::{Action, MemoryStep, Operands, Rare, Step, Transfer};
+use crate::program::{Action, MemoryStep, Operands, Rare, Step};
 use crate::registers::{Registers, Slot};
 use crate::span::Span;
 
@@ -87,6 +87,9 @@ impl Tracker<'_, '_> {
     }
 
     fn compute(&mut self, tracked: &Tracked, function: &WarpFn, mask: Mask) {
+        if self.marks.tells_choices && matches!(tracked.opcode, Opcode::Selp | Opcode::And | Opcode::Or) {
+            self.tell_choice(tracked, function, mask);
+        }
         let flight = tracked.sources().find_map(|(slot, _)| self.marks.flight(slot));
         let source = tracked.sources().find_map(|(slot, _)| self.marks.unset(slot, mask));
         let other = source.map(|unset| (unset.source.clone(), self.other_version(tracked, function, mask)));
@@ -105,6 +108,19 @@ impl Tracker<'_, '_> {
             Some(flight) => self.watcher.used_early(tracked.origin, mask, flight.origin),
             None => {}
         }
+    }
+
+    fn tell_choice(&mut self, tracked: &Tracked, function: &WarpFn, mask: Mask) {
+        let real: Vec<_> = tracked.sources().map(|(slot, wide)| (values(self.registers, slot, wide), wide)).collect();
+        let deciding = [0, 1].map(|source| {
+            let [low, high] = [0, u64::MAX].map(|value| {
+                let mut sources = real.clone();
+                sources[source].0 = [value; LANES];
+                evaluate(function, &sources, tracked.wide_result)
+            });
+            lanes_where(|lane| low[lane] != high[lane]) & mask
+        });
+        self.watcher.chose(tracked.origin, deciding);
     }
 
     /// The result for the opposite of each unset bit, and the bits that count as unset even where they agree.
@@ -127,6 +143,7 @@ impl Tracker<'_, '_> {
     }
 
     fn action(&mut self, action: &Action, mask: Mask) {
+        self.marks.tells_choices &= !matches!(action, Action::Branch { .. } | Action::Jump(_));
         match action {
             Action::Memory(step) => {
                 let mut active = mask;
@@ -174,14 +191,14 @@ impl Tracker<'_, '_> {
         memory: &Span,
         (is_queued, frame_start): (bool, u32),
     ) {
-        let is_store = matches!(step.transfer, Transfer::Store);
         // The assembler's own loads move no data.
         if step.results.is_empty() && step.values.is_empty() {
             return;
         }
         let written = if self.marks.is_empty() { None } else { self.written(step, addresses.mask()) };
-        let stored = is_store.then_some(Stored { memory, is_queued, step, registers: self.registers });
+        let stored = (!step.values.is_empty()).then_some(Stored { memory, is_queued, step, registers: self.registers });
         let touch = Touch { access: step.access, target, addresses, stored, unset: written.as_deref(), frame_start };
+        self.marks.tells_choices |= self.watcher.asks_for_choices(step.access);
         let Some(read) = self.watcher.access(&touch) else { return };
         for (number, &result) in step.results.iter().enumerate() {
             let element = |lane: usize| &read.bits[lane][number * step.element as usize..][..step.element as usize];

@@ -45,13 +45,13 @@ fn each_mistake_is_reported_once_at_its_marked_lines() {
 
 #[test]
 fn mended_kernels_have_none() {
-    with_mistakes().run("--check ./mistakes mended").exits(0).prints("No mistakes were found in 36 launches.");
+    with_mistakes().run("--check ./mistakes mended").exits(0).prints("No mistakes were found in 45 launches.");
 }
 
 #[test]
 fn sound_idioms_have_none() {
     let (place, program) = (Sandbox::with_toolkit(13), build(13, "idioms.cu", "idioms", HOPPER));
-    place.run(&format!("--check '{}'", program.display())).exits(0).prints("No mistakes were found in 23 launches.");
+    place.run(&format!("--check '{}'", program.display())).exits(0).prints("No mistakes were found in 30 launches.");
     assert_eq!(reports(&place.run(&format!("--json '{}'", program.display())).exits(0)), []);
 }
 
@@ -88,7 +88,7 @@ fn kinds_can_be_chosen_and_reports_suppressed() {
     let count = |options: &str| reports(&place.run(&format!("--json {options}"))).len();
     assert_eq!(count("--check=bounds -o saved ./mistakes"), 4);
     place.run("report saved").exits(1).prints("`gone`, which has been freed");
-    assert_eq!(count("report saved --suppress stale --suppress mistakes.cu:227"), 2);
+    assert_eq!(count("report saved --suppress stale --suppress mistakes.cu:285"), 2);
     assert_eq!(count("report saved --suppress race@mistakes.cu --suppress takes.cu"), 4);
     place.run("report saved --suppress bounds@programs/mistakes.cu").exits(0).prints("Suppressed: 4 mistakes.");
     let marked = fs::read_to_string(place.path("saved")).unwrap().replace("<- freed", "warpgrind: ignore");

@@ -14,6 +14,20 @@ constexpr int BLOCKS = 8, THREADS = 128, N = BLOCKS * THREADS;
 KERNEL(same_flag) {
   if (in[ID] % 3) out[0] = 1;
 }
+KERNEL(same_flag_by_exchange) {
+  __shared__ int seen;
+  if (T == 40) atomicExch(&seen, 1), atomicExch(out, 1);
+  if (T == 70) seen = 1, out[0] = 1;
+  __syncthreads();
+  out[1 + blockIdx.x] = seen;
+}
+KERNEL(marked_unless_marked) {
+  if (out[in[ID] % 100] != 77) out[in[ID] % 100] = 77;
+}
+__device__ int stock = 100;
+KERNEL(tested_twice) {
+  if (stock > 0 && atomicSub(&stock, 1) > 0) out[ID] = 1;
+}
 KERNEL(all_set_then_read) {
   __shared__ int scale;
   scale = in[blockIdx.x];
@@ -26,6 +40,31 @@ KERNEL(neighbouring_bytes) {
   ((char*)out)[T * BLOCKS + blockIdx.x] = T;
   __syncthreads();
   out[N / 2] = bytes[0];
+}
+// As Triton does with a tile that is smaller than the block: all threads load it, and its owners store.
+KERNEL(spare_threads) {
+  int value;
+  asm volatile("ld.global.s32 %0, [%1];" : "=r"(value) : "l"(out + blockIdx.x * 16 + T % 16));
+  if (T < 16) out[blockIdx.x * 16 + T] = value + 1;
+}
+KERNEL(loaded_past_the_row) {
+  int value;
+  asm volatile("ld.global.s32 %0, [%1];" : "=r"(value) : "l"(out + blockIdx.x * 100 + T));
+  if (T < 100) out[blockIdx.x * 100 + T] = value + 1;
+}
+KERNEL(part_of_a_vector) {
+  int4 *points = (int4*)out, other;
+  asm volatile("ld.global.v4.s32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(other.x), "=r"(other.y), "=r"(other.z), "=r"(other.w) : "l"(points + in[ID] % 200));
+  if (ID < N / 4 && other.x != 7) points[ID].w = other.y + other.z + T;
+}
+// nvcc loads `first` in all threads, and then chooses.
+KERNEL(loaded_ahead_of_its_condition) {
+  __shared__ int first;
+  int own = in[ID];
+  if (T == 0) first = own;
+  asm volatile("" ::: "memory");
+  out[ID] = T == 0 ? first : own;
 }
 // As in CUDA's guide: no fence on the side that reads, and a plain store resets the count.
 __device__ unsigned finished;
@@ -184,7 +223,9 @@ int main() {
   cudaMalloc(&in, sizeof numbers), cudaMalloc(&out, sizeof numbers);
   cudaMemcpy(in, numbers, sizeof numbers, cudaMemcpyHostToDevice), cudaMemset(out, 0, sizeof numbers);
   for (auto kernel : {same_flag, all_set_then_read, neighbouring_bytes, last_block, look_back, lanes_take_locks, swap_loop,
-                      shared_flag, early_return, return_after_a_store, padding, idle_rows, groups, stages, cluster_bins})
+                      shared_flag, early_return, return_after_a_store, padding, idle_rows, groups, stages, cluster_bins,
+                      spare_threads, loaded_past_the_row, part_of_a_vector, same_flag_by_exchange, marked_unless_marked,
+                      tested_twice, loaded_ahead_of_its_condition})
     kernel<<<BLOCKS, THREADS>>>(in, out);
   void* arguments[] = {&in, &out};
   cudaLaunchCooperativeKernel((void*)whole_grid, BLOCKS, THREADS, arguments);

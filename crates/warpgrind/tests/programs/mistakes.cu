@@ -66,6 +66,64 @@ KERNEL(no_atomic) {
   if (mended) atomicAdd(out + T, in[ID]);
   else out[T] += in[ID];  // <- race_in_grid
 }
+KERNEL(used_by_one_lane) {
+  __shared__ int tile[THREADS];
+  tile[T] = in[ID];  // <- race_in_block
+  if (mended) __syncthreads();
+  int value = ((volatile int*)tile)[T ^ 32];  // <- race_in_block
+  if (T == 21) out[blockIdx.x] = value;
+}
+KERNEL(behind_spare_threads) {
+  int value;
+  if (blockIdx.x == 0) asm volatile("ld.global.s32 %0, [%1];" : "=r"(value) : "l"(out + T % 32));  // <- race_in_grid
+  if (ID < 32) out[64 + T] = value;
+  if (blockIdx.x == BLOCKS - 1 && T < 32) out[mended ? ID : T] = -1;  // <- race_in_grid
+}
+KERNEL(chosen_by_one_lane) {
+  __shared__ int first;
+  int own = in[ID];
+  if (T == 0) first = own;  // <- race_in_block
+  if (mended) __syncthreads();
+  out[ID] = T == 77 ? first : own;  // <- race_in_block
+}
+KERNEL(volatile_sum) {
+  if (mended) atomicAdd(out + T, in[ID]);
+  else ((volatile int*)out)[T] += in[ID];  // <- race_in_grid
+}
+KERNEL(cleared_too_late) {
+  if (ID == 0) atomicExch(out, 5);  // <- race_in_grid
+  if (ID == N - 1) out[mended] = 0;  // <- race_in_grid
+}
+__device__ int visited[BLOCKS], taken, sent;
+KERNEL(visited_twice) {
+  if (T || visited[mended * blockIdx.x]) return;  // <- race_in_grid
+  visited[mended * blockIdx.x] = 1;  // <- race_in_grid
+  out[ID] = 1;
+}
+KERNEL(tested_once) {
+  if (T == 0 && (mended || taken < N)) out[atomicAdd(&taken, 1)] = 1;  // <- race_in_grid
+}
+KERNEL(relaxed_flag) {
+  if (ID == 0) {
+    out[0] = 5;  // <- race_in_grid
+    asm volatile("st.release.gpu.s32 [%0], 1;" ::"l"(&sent) : "memory");
+  }
+  if (ID != N - 1) return;
+  for (int seen = 0; !seen;) {
+    if (mended) asm volatile("ld.acquire.gpu.s32 %0, [%1];" : "=r"(seen) : "l"(&sent) : "memory");
+    else asm volatile("ld.relaxed.gpu.s32 %0, [%1];" : "=r"(seen) : "l"(&sent) : "memory");
+  }
+  out[1] = out[0];  // <- race_in_grid
+}
+KERNEL(tables_overlap) {
+  __shared__ int counts[4 * THREADS];
+  for (int i = T; i < 4 * THREADS; i += THREADS) counts[i] = 0;
+  __syncthreads();
+  int column = !mended && T == 100 ? 3 : T;
+  for (int i = 0; i < in[9]; i++) counts[(in[ID] * 7 / 3 + i) % 4 * THREADS + column]++;  // <- race_in_block
+  __syncthreads();
+  out[ID] = counts[T];
+}
 KERNEL(narrow_scope) {
   if (mended) atomicAdd(out + T, in[ID]);
   else atomicAdd_block(out + T, in[ID]);  // <- narrow_scope
@@ -285,7 +343,9 @@ int main(int count, char**) {
                       narrow_scope, no_fence, opened_early, no_cluster_barrier, one_group_short, wait_without_barrier,
                       wrong_parity, store_overwritten, no_proxy_fence, product<true>, product<false>, shared_unset,
                       local_unset, into_shared_neighbour, into_local_neighbour, absent_lane, not_in_mask, mask_too_wide,
-                      barrier_in_branch, uneven_loop})
+                      barrier_in_branch, uneven_loop, used_by_one_lane, behind_spare_threads, volatile_sum,
+                      cleared_too_late, visited_twice, tested_once, relaxed_flag, tables_overlap,
+                      chosen_by_one_lane})
     kernel<<<BLOCKS, THREADS>>>(in, out, mended);
   int* copy = buffer();
   cudaMemcpy(copy, buffer(mended), 4 * N, cudaMemcpyDeviceToDevice);
