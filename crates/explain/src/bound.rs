@@ -12,6 +12,7 @@ use crate::{Place, View, words};
 const NEAR_PEAK: f64 = 0.8;
 /// A unit that is less busy is not worth naming.
 const NOTABLE: f64 = 0.005;
+const AT_PEAK: &str = " That is near the chip's peak, so only less work for it will help.";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Bound {
@@ -21,6 +22,13 @@ pub struct Bound {
     /// The busiest first.
     pub units: Vec<UnitUse>,
     pub words: String,
+}
+
+impl Bound {
+    /// Its words, without the advice on peaks if the report has `advised` already.
+    pub fn words_after(&self, advised: &mut bool) -> &str {
+        self.words.strip_suffix(AT_PEAK).filter(|_| std::mem::replace(advised, true)).unwrap_or(&self.words)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -160,7 +168,7 @@ impl View<'_> {
         if blocks < sms && limit != Limit::Launch {
             text += &format!(" It runs on {} of {} SMs.", words::number(blocks), words::number(sms));
         } else if near_peak {
-            text += " That is near the chip's peak, so only less work for it will help.";
+            text += AT_PEAK;
         }
         Some(Bound { limit, near_peak, units, words: text })
     }

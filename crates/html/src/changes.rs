@@ -28,6 +28,7 @@ struct KernelChange {
     names: [String; 2],
     counts: [u64; 2],
     has_changed: bool,
+    sampled: Option<String>,
     /// For one launch, averaged over the kernel's.
     items: [Vec<Item>; 2],
     /// The one that stands for the kernel's longest kind of launch.
@@ -50,6 +51,7 @@ impl Changes {
             names: kernel.names.clone(),
             counts: kernel.launches,
             has_changed: kernel.has_changed(),
+            sampled: kernel.sampling_note(),
             items: [0, 1].map(|side| items(kernel, side)),
             launches: [0, 1]
                 .map(|side| longest[side].get(&kernel.names[side]).map(|&at| [at, index.entries[at].shown])),

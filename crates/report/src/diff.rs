@@ -129,16 +129,18 @@ fn as_text(diff: &Diff, versions: &Versions, named: bool, text: &mut Text) -> io
     let shown = if named { changed.len() } else { changed.len().min(MOST_KERNELS) };
     changed[..shown].iter().try_for_each(|kernel| one_kernel(kernel, named, text))?;
     text.gap()?;
-    let titles = |kernels: &[&KernelDiff]| kernels.iter().map(|kernel| title(kernel)).collect::<Vec<_>>();
+    let with_mark = |kernel: &KernelDiff| title(kernel) + if kernel.sampled == [None; 2] { "" } else { " (sampled)" };
+    let titles = |kernels: &[&KernelDiff]| kernels.iter().map(|kernel| with_mark(kernel)).collect::<Vec<_>>();
+    let short = |names: &[String]| names.iter().map(|name| shortened(name, 72)).collect();
     for (lead, names) in [
         ("Also changed (-k NAME shows one)", titles(&changed[shown..])),
         ("No figure changed by more than 1% in", titles(&same)),
         ("The profiles have no figure in common for", titles(&apart)),
-        ("Only before", diff.only_before.clone()),
-        ("Only after", diff.only_after.clone()),
+        ("Only before", short(&diff.only_before)),
+        ("Only after", short(&diff.only_after)),
     ] {
         let more = (names.len() > MOST_KERNELS).then(|| format!("{} more", names.len() - MOST_KERNELS));
-        let list = words::list(names.iter().take(MOST_KERNELS).map(|name| shortened(name, 72)).chain(more));
+        let list = words::list(names.iter().take(MOST_KERNELS).cloned().chain(more));
         if !names.is_empty() {
             text.paragraph(Tone::Plain, "", &format!("{lead}: {list}."))?;
         }
@@ -161,6 +163,7 @@ fn one_kernel(kernel: &KernelDiff, named: bool, text: &mut Text) -> io::Result<(
         Some(headline.collect::<Vec<_>>().join(", ")).filter(|it| !it.is_empty()).map(|it| format!(": {it}"));
     text.gap()?;
     text.paragraph(Tone::Heading, "", &format!("{}{}", title(kernel), headline.unwrap_or_default()))?;
+    kernel.sampling_note().iter().try_for_each(|note| text.paragraph(Tone::Warning, "  ", note))?;
     let figures = |name: &str| kernel.quantities.iter().find(|it| it.name == name).and_then(Change::values);
     let [before, after] = kernel.launches;
     if before != after {
@@ -269,6 +272,8 @@ fn as_csv(diff: &Diff, text: &mut Text) -> io::Result<()> {
         .cloned()
         .chain(alone)
         .try_for_each(|warning| text.line(Tone::Warning, &format!("==WARNING== {warning}")))?;
+    let mut notes = diff.kernels.iter().filter_map(|kernel| Some((title(kernel), kernel.sampling_note()?)));
+    notes.try_for_each(|(title, note)| text.line(Tone::Warning, &format!("==NOTE== {title}: {note}")))?;
     let mut csv = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(text.raw());
     let titles = "Kernel Before,Kernel After,Launches Before,Launches After,Metric Name,Metric Unit,Before,After,Growth %,Certainty Before,Certainty After";
     csv.write_record(titles.split(','))?;

@@ -30,13 +30,13 @@ pub(crate) fn write(profile: &Profile, options: &Options, text: &mut Text) -> io
     }
     let shows_all = options.full || all.len() <= FEW_SCREENS;
     let shown = if shows_all { all.iter().collect() } else { screens::that_matter(&by_time) };
-    let mut lacks_lines = false;
+    let (mut lacks_lines, mut advised) = (false, false);
     let mut notes = crate::answers::Notes::default();
     for screen in shown {
         let view = &screen.view;
         lacks_lines |= view.lacks_line_information();
         text.gap()?;
-        kernel(profile, screen, text)?;
+        kernel(profile, screen, &mut advised, text)?;
         notes.write(
             view,
             |note| note.name != UNMODELLED && (options.full || !STOCK_NOTES.contains(&note.name)),
@@ -52,7 +52,7 @@ pub(crate) fn write(profile: &Profile, options: &Options, text: &mut Text) -> io
     Ok(())
 }
 
-fn kernel(profile: &Profile, screen: &Screen, text: &mut Text) -> io::Result<()> {
+fn kernel(profile: &Profile, screen: &Screen, advised: &mut bool, text: &mut Text) -> io::Result<()> {
     let Screen { group, view, findings, seconds } = screen;
     let only = Group { run: group.run, launches: vec![view.subject.launch], alike: true };
     text.line(Tone::Heading, &phrases::heading(profile, &only))?;
@@ -76,7 +76,7 @@ fn kernel(profile: &Profile, screen: &Screen, text: &mut Text) -> io::Result<()>
         text.paragraph(
             Tone::Plain,
             "  ",
-            &format!("{MODELLED}{}. {}", words::duration(view.subject.seconds()), bound.words),
+            &format!("{MODELLED}{}. {}", words::duration(view.subject.seconds()), bound.words_after(advised)),
         )?;
     }
     crate::findings::write(findings, text)?;

@@ -47,6 +47,7 @@ pub struct KernelDiff {
     /// Before and after, as all pairs here are.
     pub names: [String; 2],
     pub launches: [u64; 2],
+    pub sampled: [Option<Sampled>; 2],
     /// In units that every profiler and generation shares.
     pub quantities: Vec<Change>,
     /// By the profilers' own names.
@@ -54,6 +55,14 @@ pub struct KernelDiff {
     /// Empty unless both sides are simulated. The largest change in cost first.
     pub lines: Vec<LineChange>,
     pub buffers: Vec<BufferChange>,
+}
+
+/// Those of a kernel's launches whose figures are estimates from a part of their work.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Sampled {
+    pub launches: u64,
+    /// In percent of the time of all its launches. Like launches err alike, so their errors add up.
+    pub time_error_percent: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -128,6 +137,18 @@ fn distance(before: f64, after: f64) -> f64 {
 impl KernelDiff {
     pub fn changes(&self) -> impl Iterator<Item = &Change> {
         self.quantities.iter().chain(&self.counters)
+    }
+
+    /// Which of its figures are estimates, if any are.
+    pub fn sampling_note(&self) -> Option<String> {
+        let sides = self.sampled.iter().zip(self.launches).zip(["before", "after"]);
+        let sides = sides.filter_map(|((sampled, all), side)| {
+            let Sampled { launches, time_error_percent } = (*sampled)?;
+            let part = if launches < all { format!("{launches} of {all} launches, ") } else { String::new() };
+            Some(format!("{side} ({part}time {})", crate::words::error_bar(time_error_percent, 100.0, "")))
+        });
+        let sides = Some(crate::words::list(sides)).filter(|sides| !sides.is_empty())?;
+        Some(format!("Sampled {sides}: those figures are estimates, and a small change may be none."))
     }
 
     pub fn has_changed(&self) -> bool {
@@ -267,6 +288,7 @@ fn compare(sides: &[Side; 2], pair: [&Kernel; 2], metrics: &[&str]) -> KernelDif
     KernelDiff {
         names: [0, 1].map(|index| sides[index].title(pair[index])),
         launches: pair.map(Kernel::launches),
+        sampled: pair.map(Kernel::sampled),
         quantities,
         counters,
         lines,

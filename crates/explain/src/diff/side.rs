@@ -6,11 +6,11 @@ use std::rc::Rc;
 
 use regex::Regex;
 use warpgrind_chip::{Chip, Guess};
-use warpgrind_metrics::{Certainty, Metric, Subject, Value, expand, nearest_on};
+use warpgrind_metrics::{Certainty, Expr, Metric, Subject, Value, expand, facts, nearest_on};
 use warpgrind_profile::{Launch, Profile, Run};
 
 use super::common::{COMMON, Common};
-use super::{Figure, Origin};
+use super::{Figure, Origin, Sampled};
 use crate::measured::names::{TIME, counter_of};
 use crate::measured::quantities::Quantities;
 use crate::measured::{
@@ -62,6 +62,15 @@ impl Kernel<'_> {
     pub fn launches(&self) -> u64 {
         let measured = self.measured.iter().map(|(_, member, _)| member.launches()).fold(0, u64::saturating_add);
         measured.saturating_add(self.subjects().count() as u64)
+    }
+
+    pub fn sampled(&self) -> Option<Sampled> {
+        let launches = self.subjects().filter(|it| it.launch.sampling.is_some()).count() as u64;
+        (launches != 0).then(|| {
+            let error: f64 = self.subjects().filter_map(|it| Expr::from(facts::CYCLES).error(it)).sum();
+            let cycles: f64 = self.subjects().map(|it| it.launch.cycles as f64).sum();
+            Sampled { launches, time_error_percent: 100.0 * error / cycles.max(1.0) }
+        })
     }
 
     fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {

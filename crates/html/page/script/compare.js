@@ -32,7 +32,7 @@ export async function comparison(launches) {
 }
 
 /** @param {KernelChange} change */
-export async function changePage({ names, counts, items, launches, lines }) {
+export async function changePage({ names, counts, items, launches, sampled, lines }) {
   const own = launches.map((place) => place && launchAt(place));
   const kernels = await Promise.all(own.map((launch) => launch && loadKernel(launch)));
   const sides = ["before", "after"].map((name, side) => ({
@@ -57,7 +57,8 @@ export async function changePage({ names, counts, items, launches, lines }) {
     );
   });
   const changed = cards.length > 0 && section("Lines that changed", "", html("ol", { class: "findings" }, cards));
-  return [html("header", {}, html("h1", {}, changeTitle(names))), why, changed, figures, !changed && costliest];
+  const notice = sampled && html("p", { class: "notice" }, sampled);
+  return [html("header", {}, html("h1", {}, changeTitle(names))), notice, why, changed, figures, !changed && costliest];
 }
 
 /** @param {string[]} names */
@@ -66,12 +67,12 @@ export const changeTitle = ([before, after]) =>
 
 export function changesPage() {
   const { origins, kernels, unpaired } = index.changes ?? { origins: [], kernels: [], unpaired: [] };
-  const rows = kernels.map(({ names, items, has_changed }, place) => {
+  const rows = kernels.map(({ names, items, has_changed, sampled }, place) => {
     const times = items.map((own) => find(own, "", "time"));
     const largest = has_changed ? list(differences(items[0], items[1])) : "no figure changed by more than 1%";
     const name = html("a", { href: `#change-${place}` }, names[0] === names[1] ? names[0] : names.join(" → "));
     const cells = [...times.map((time) => time && value(time.value)), change(times[0], times[1]), largest];
-    return row(name, cells);
+    return row([name, sampled && html("small", {}, "sampled")], cells);
   });
   const facts = ["Before", "After"].map((side, place) => html("span", {}, `${side}: ${origins[place]}`));
   const headings = ["Kernel", "Time before", "after", "change", "Largest differences"];

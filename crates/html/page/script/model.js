@@ -30,7 +30,7 @@
  *   rows: SearchRow[], remarks: string[], failures: [string, string[]][]}} Search
  * @typedef {{heading: string, label: string, value: Shown, amount: number | null, weight: number | null}} Item
  * @typedef {{names: string[], counts: number[], has_changed: boolean, items: Item[][], launches: (LaunchPlace | null)[],
- *   lines: {title: string, code: (string | null)[], sentences: string[]}[]}} KernelChange
+ *   sampled: string | null, lines: {title: string, code: (string | null)[], sentences: string[]}[]}} KernelChange
  * @typedef {{origins: string[], kernels: KernelChange[], unpaired: string[][]}} Changes
  */
 

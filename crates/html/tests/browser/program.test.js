@@ -167,6 +167,14 @@ onPage("a sampled launch says so, and its figures have error bars", sampled, STR
   await shows(part(page, "Counters").getByRole("row", { name: "gpu__time_duration" }), "µs ±3%");
 });
 
+function sampledDiff() {
+  warpgrind("report", "sampled.html.profile", "-s", "4", "-c", "1", "-o", "estimate.wg");
+  return makePage("estimate.html", "diff", "0.wg", "estimate.wg");
+}
+onPage("a diff says which side was sampled", sampledDiff, "", async (page) => {
+  await shows(page.locator(".notice"), "Sampled after (time ±3%)");
+});
+
 onPage(
   "the limit leads, with each unit's share, a roofline and the time by line",
   program,

@@ -66,6 +66,22 @@ fn more_launches_of_a_renamed_kernel_compare_launch_for_launch() {
 }
 
 #[test]
+fn a_sampled_side_is_marked_in_every_layout() {
+    let mut sampled = copy();
+    let estimate =
+        r#"{"share": 0.05, "windows": 2, "alternatives": [{"work": 1, "dram": 1, "time": 1.025, "sites": []}]}"#;
+    sampled.runs[0].launches[0].sampling = serde_json::from_str(estimate).unwrap();
+    let whole = fixture::transpose("h100");
+    assert_shows(&diff(&whole, &sampled, ""), &["Sampled after (time ±3%): those figures are estimates"]);
+    assert_shows(&diff(&sampled, &whole, "--csv"), &["==NOTE== transpose: Sampled before (time ±3%)"]);
+    assert_shows(&diff(&sampled, &sampled, ""), &["No figure changed by more than 1% in: transpose (sampled)."]);
+    let json: Value = serde_json::from_str(&diff(&whole, &sampled, "--json")).unwrap();
+    let sides = &json["kernels"][0]["sampled"];
+    assert!(sides[0].is_null() && sides[1]["launches"] == 1, "{sides}");
+    assert!(!diff(&copy(), &whole, "").contains("ampled"));
+}
+
+#[test]
 fn every_generation_gives_the_same_common_quantities() {
     for gpu in ["gtx580", "k40", "gtx980", "p100", "v100", "t4"] {
         let text = diff(&fixture::transpose(gpu), &fixture::transpose("h100"), "--csv");

@@ -61,6 +61,16 @@ fn the_limit_is_the_unit_that_a_kernel_was_written_to_fill() {
 }
 
 #[test]
+fn a_report_explains_the_peak_once() {
+    let place = Sandbox::bare();
+    let report: Value = serde_json::from_str(&place.run("--gpu t4 --json example").exits(0).out).unwrap();
+    let launches = report["runs"][0]["launches"].as_array().unwrap();
+    assert_eq!(launches.iter().filter(|launch| launch["limit"]["near_peak"] == true).count(), 2);
+    let words = place.run("--gpu t4 example").exits(0).out.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(words.matches("near the chip's peak").count(), 1, "{words}");
+}
+
+#[test]
 fn multiply_adds_are_counted_for_active_threads_only() {
     assert_eq!(metric(launches_of("few_blocks")[0], FMAS)["value"], f64::from(4 * 1024 * 512 * 4));
     assert_eq!(metric(launches_of("idle_lanes")[0], FMAS)["value"], f64::from(160 * 256 / 4 * 256 * 4));
