@@ -5,7 +5,7 @@ use warpgrind_compile::Origin;
 use warpgrind_compile::arrays::{registers_in, written_by};
 use warpgrind_ptx::{Effect, Function, FunctionId, Instruction, Module, Opcode, Operand, Symbol, Type};
 
-/// An address operand, after the moves and conversions that lead to its register.
+/// An address operand, after the moves, conversions and added numbers that lead to its register.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Address {
     Register(usize, i64),
@@ -64,12 +64,15 @@ impl<'a> Flow<'a> {
     fn address(&self, instruction: &Instruction) -> Option<Address> {
         let as_address =
             |operand| if let &Operand::Address(ref base, offset) = operand { Some((&**base, offset)) } else { None };
-        let (mut base, offset) = instruction.operands.iter().find_map(as_address)?;
+        let (mut base, mut offset) = instruction.operands.iter().find_map(as_address)?;
         for _ in 0..MOST_MOVES {
             let Operand::Register(register) = base else { break };
             let &[writer] = &self.writers[register.index()][..] else { break };
             match (self.at(writer).opcode(), &self.at(writer).operands[..]) {
                 (Opcode::Mov | Opcode::Cvta | Opcode::Cvt, [_, source]) => base = source,
+                (Opcode::Add, [_, source, Operand::Integer(more)]) => {
+                    (base, offset) = (source, offset.wrapping_add(*more))
+                }
                 _ => break,
             }
         }

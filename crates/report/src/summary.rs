@@ -203,7 +203,8 @@ fn levels(view: &View, text: &mut Text) -> io::Result<()> {
     text.table(2, &columns, &heading, &rows)?;
 
     let own = Traffic::of(view.subject, view.subject.launch.sites.iter().filter(|site| site.access.is_some()));
-    if own.left_in_l2 > 0.1 * (own.left_in_l2 + own.dram_write + own.host_write) {
+    let is_much_of_the_stores = own.left_in_l2 > 0.1 * (own.left_in_l2 + own.dram_write + own.host_write);
+    if is_much_of_the_stores && own.left_in_l2 > LEAST_SHARE * dram {
         let left = words::bytes(own.left_in_l2);
         text.paragraph(
             Tone::Quiet,

@@ -62,6 +62,12 @@ function shown({ key, words, certainty }, launch, measured) {
   return amount !== null && value({ text: words(amount), certainty: measured ? "measured" : certainty, error });
 }
 
+/**
+ * A name that must be broken is broken before its template's arguments, rather than within one.
+ * @param {string} name
+ */
+const breakable = (name) => name.split(/(?=<)/).map((part, place) => [place > 0 && html("wbr"), part]);
+
 /** @typedef {{name: string, about: string, launch: Launch}} Row */
 
 /**
@@ -79,7 +85,7 @@ export function measureTable(title, rows, measured, current) {
     key: ({ name }) => name,
     cell: ({ name, about, launch }) => [
       pickBox(launch, title === "Launch" ? `launch ${name}` : name),
-      html("a", { href: link(launch), title: name }, name),
+      html("a", { href: link(launch), title: name }, ...breakable(name)),
       html("small", {}, about),
     ],
   };

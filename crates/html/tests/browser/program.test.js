@@ -155,6 +155,19 @@ onPage("a search opens on its table, and each row on its kernel", searchPage, ""
   await shows(part(page, "What to change"), "64 bytes");
 });
 
+function racePage() {
+  const lines = ["__global__ void flip(int* out) {", "  __shared__ int tile[64];", "  tile[threadIdx.x] = 1;"];
+  lines.push("  out[threadIdx.x] = tile[63 - threadIdx.x];", "}");
+  lines.push("int main() { int* p; cudaMalloc(&p, 256); flip<<<1, 64>>>(p); }");
+  writeFileSync(join(folder, "race.cu"), lines.join("\n"));
+  assert.throws(() => makePage("race.html", "--check", "race.cu"), { status: 1 });
+  return join(folder, "race.html");
+}
+onPage("mistakes lead the page, with both lines and the mend", racePage, "", async (page) => {
+  assert.equal(await page.getByRole("heading", { level: 2 }).first().innerText(), "Mistakes");
+  await shows(part(page, "Mistakes"), "Race between warps", "race.cu:3", "race.cu:4", "__syncthreads()");
+});
+
 const sampled = () =>
   editedPage("sampled.html", "program.wg", (records) => {
     const alternatives = [{ work: 1, dram: 1, time: 1.025, sites: [] }];

@@ -24,9 +24,13 @@ KERNEL(same_flag_by_exchange) {
 KERNEL(marked_unless_marked) {
   if (out[in[ID] % 100] != 77) out[in[ID] % 100] = 77;
 }
-__device__ int stock = 100;
+struct Shelf {
+  int spare[3], stock;
+  __device__ __noinline__ bool take() { return spare[1] == 0 && stock > 0 && atomicSub(&stock, 1) > 0; }
+};
+__device__ Shelf shelves[2] = {{{}, 100}, {{}, 100}};
 KERNEL(tested_twice) {
-  if (stock > 0 && atomicSub(&stock, 1) > 0) out[ID] = 1;
+  if (shelves[T / 64].take()) out[ID] = 1;
 }
 KERNEL(all_set_then_read) {
   __shared__ int scale;
