@@ -318,7 +318,7 @@ fn refine(site: &mut Site, instruction: &Instruction, flow: &Flow, polls_past_l1
             // A look that only saves an atomic which would change nothing, or whose own result is tested again.
             let is_saved = |(at, other): (Origin, &Instruction)| {
                 is_atom(other, &[Min, Max, And, Or, Exch])
-                    || other.opcode() == Opcode::Atom && flow.decides_a_branch(origin) && flow.decides_a_branch(at)
+                    || other.opcode() == Opcode::Atom && flow.decides_a_branch(origin) && flow.is_tested(at)
             };
             site.scope = later.any(is_saved).then_some(Scope::Gpu);
             site.saves = flow.store_saved_by(origin);

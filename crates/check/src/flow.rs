@@ -95,6 +95,15 @@ impl<'a> Flow<'a> {
         written_by(self.at(origin.instruction)).into_iter().any(|register| self.decides_a_branch[register])
     }
 
+    /// Whether its result decides a branch, or is compared right away.
+    pub fn is_tested(&self, origin: Origin) -> bool {
+        let (result, next) = (written_by(self.at(origin.instruction)), origin.instruction as usize + 1);
+        let compares = |it: &Instruction| {
+            it.opcode() == Opcode::Setp && registers_in(&it.operands).iter().any(|source| result.contains(source))
+        };
+        self.decides_a_branch(origin) || self.function.instructions.get(next).is_some_and(compares)
+    }
+
     /// Whether a store to a load's address takes a value that is computed from it in a step or two.
     pub fn is_stored_back(&self, load: Origin) -> bool {
         let sources = |instruction: &Instruction| registers_in(&instruction.operands[1..]);

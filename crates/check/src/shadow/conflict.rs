@@ -99,7 +99,7 @@ impl Accessor<'_> {
             conflicts.extend(self.among_lanes(number, &new));
         }
         if conflicts.len() == known && line.may_conflict(new.class, bytes) {
-            conflicts.append(&mut self.search(line, number, &mut new, bytes));
+            conflicts.append(&mut self.search(line, number, &mut new, bytes & line.touched()));
         }
         line.add(new, bytes);
     }
@@ -123,6 +123,10 @@ impl Accessor<'_> {
         let is_near = |old: &&Record| (u32::from(old.piece.first_byte) < end) & (first < old.piece.end());
         for old in line.records.iter().rev().filter(is_near) {
             let (overlap, site) = (old.piece.bytes() & pending, &self.code.sites[old.access as usize]);
+            if pending == 0 {
+                break;
+            }
+            pending &= !overlap | line.touched_again;
             if overlap == 0 || !new.class.conflicts_with(old.class) && !site.acquires {
                 continue;
             }
@@ -143,9 +147,6 @@ impl Accessor<'_> {
                     (false, _) => readers.push(conflict),
                     _ => return if readers.is_empty() { vec![conflict] } else { readers },
                 },
-            }
-            if pending == 0 {
-                break;
             }
         }
         readers

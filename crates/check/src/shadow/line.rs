@@ -184,6 +184,8 @@ impl Record {
 pub(crate) struct Line {
     /// The bytes that its records may have, by class.
     touched: [u128; 4],
+    /// Those that more than one may have.
+    pub touched_again: u128,
     /// The oldest first.
     pub records: SmallVec<[Record; 2]>,
     /// How many were left when they were last thinned out.
@@ -197,12 +199,18 @@ impl Line {
         Class::ALL.into_iter().any(|other| of(other) & bytes != 0)
     }
 
+    #[inline(always)]
+    pub fn touched(&self) -> u128 {
+        self.touched.iter().fold(0, |any, touched| any | touched)
+    }
+
     pub fn is_written(&self) -> bool {
         Class::ALL.into_iter().any(|class| class.writes() && self.touched[class.index()] != 0)
     }
 
     #[inline(always)]
     pub fn add(&mut self, record: Record, bytes: u128) {
+        self.touched_again |= self.touched() & bytes;
         self.touched[record.class.index()] |= bytes;
         self.records.push(record);
         if self.records.len() > FEW_RECORDS + 2 * self.kept as usize {
@@ -213,7 +221,7 @@ impl Line {
     #[inline]
     pub fn clear(&mut self) {
         self.records.clear();
-        (self.touched, self.kept) = ([0; 4], 0);
+        (self.touched, self.touched_again, self.kept) = ([0; 4], 0, 0);
     }
 
     pub fn retain(&mut self, keeps: impl Fn(&Record) -> bool) {
