@@ -119,13 +119,15 @@ pub fn compile(
     let (mut segments, mut is_listed) = (vec![Segment::none(Origin { function: kernel, instruction: 0 })], false);
     for &function in &layout.functions {
         let (written, frame) = (&module.functions[function.index()], settings.stack.frame(function));
-        let code = rules::apply(module, written, &layout.offsets, settings.target, frame);
+        let matched = settings.listing.and_then(|it| machine::matched(function, written, it, &settings.costs));
+        let (charges, gone_loops) = matched.map(|it| (it.charges, it.gone_loops)).unzip();
+        let code =
+            rules::apply(module, written, &layout.offsets, settings.target, frame, &gone_loops.unwrap_or_default());
         let mut graph = lower::lower(module, function, &code, &layout, settings, semantics)?;
         order::order_blocks(&mut graph);
         simplify::simplify(&mut graph);
         pointers::trace_pointers(&mut graph);
         sink::sink_stores(&mut graph, &settings.costs);
-        let charges = settings.listing.and_then(|it| machine::charges(function, written, it, &settings.costs));
         waits::place_waits(&mut graph, charges.as_ref(), &settings.costs);
         machine::segments::cut(&mut graph, written, charges.as_ref(), &settings.costs, &mut segments);
         is_listed |= function == kernel && charges.is_some();

@@ -11,7 +11,7 @@ use warpgrind_ptx::{Function, FunctionId, Opcode, Space};
 use super::blocks::{Blocks, instruction_at, most_common};
 use super::hot::hot_blocks;
 use super::listing::{Entry, Listing};
-use super::pace::{Paced, pace};
+use super::pace::{Paced, Step, pace};
 use super::{Charge, Charges, Class, Stalls};
 use crate::flow::{BasicBlock, loops_around};
 use crate::rules::code::Code;
@@ -32,15 +32,21 @@ struct Matcher<'a> {
     surviving: HashSet<usize>,
 }
 
+pub struct Matched {
+    pub charges: Charges,
+    /// The first instruction of each loop that was unrolled completely, in order.
+    pub gone_loops: Vec<u32>,
+}
+
 /// None if the listing lacks the function.
-pub fn charges(id: FunctionId, function: &Function, listing: &Listing, costs: &Costs) -> Option<Charges> {
+pub fn matched(id: FunctionId, function: &Function, listing: &Listing, costs: &Costs) -> Option<Matched> {
     let listed = hot_blocks(listing, listing.function(&function.name)?);
     if listed.is_empty() || function.instructions.is_empty() {
         return None;
     }
     let matcher = Matcher::new(function, listed);
     let (homes, copies) = matcher.kept_blocks();
-    let kept = || homes.iter().flat_map(|&(block, _)| matcher.entries_with_taken(block));
+    let kept = || homes.iter().flat_map(|&(block, _)| matcher.steps(block));
     let mut paced = pace(kept(), costs).into_iter();
 
     let mut charges: Charges = vec![vec![]; function.instructions.len()];
@@ -77,7 +83,9 @@ pub fn charges(id: FunctionId, function: &Function, listing: &Listing, costs: &C
             }
         }
     }
-    Some(charges)
+    let Blocks { ranges, loops, .. } = &matcher.written;
+    let heads = (0..ranges.len()).filter(|&block| loops[block].last() == Some(&block) && matcher.is_unrolled(block));
+    Some(Matched { charges, gone_loops: heads.map(|head| ranges[head].start as u32).collect() })
 }
 
 /// For a listed loop and a loop of the PTX, how often the first repeats the body of the second.
@@ -128,12 +136,15 @@ impl<'a> Matcher<'a> {
     }
 
     /// A branch is taken if it goes back, or around a slow path. Others are as likely to be as not.
-    fn entries_with_taken(&self, number: usize) -> impl Iterator<Item = (&Entry<'a>, f32)> {
+    fn steps(&self, number: usize) -> impl Iterator<Item = Step<'_>> {
         let BasicBlock { nodes, successors } = &self.listed[number];
         let goes_back = successors.iter().any(|&next| next <= number);
+        let region = self.regions[number];
         nodes.iter().enumerate().map(move |(place, entry)| {
-            let is_sure = goes_back || !entry.is_conditional || place + 1 < nodes.len();
-            (entry, f32::from(entry.is_branch() && !entry.name.contains("DIV")) * if is_sure { 1.0 } else { 0.5 })
+            let is_last = place + 1 == nodes.len();
+            let is_sure = goes_back || !entry.is_conditional || !is_last;
+            let taken = f32::from(entry.is_branch() && !entry.name.contains("DIV")) * if is_sure { 1.0 } else { 0.5 };
+            Step { entry, taken, region, ends_round: is_last && region.is_some_and(|head| successors.contains(&head)) }
         })
     }
 

@@ -14,7 +14,7 @@ pub(crate) mod segments;
 
 pub use self::class::Class;
 pub use self::listing::Listing;
-pub(crate) use self::matching::charges;
+pub(crate) use self::matching::matched;
 pub use self::segments::Segment;
 use crate::Origin;
 

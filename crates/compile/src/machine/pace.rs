@@ -26,15 +26,29 @@ struct Arrival {
     load: usize,
 }
 
-/// With each instruction comes the share of its executions in which it branches.
-pub fn pace<'a>(entries: impl Iterator<Item = (&'a Entry<'a>, f32)>, costs: &Costs) -> Vec<Paced> {
+/// An instruction in its place in the code.
+pub struct Step<'a> {
+    pub entry: &'a Entry<'a>,
+    /// The share of its executions in which it branches.
+    pub taken: f32,
+    /// The innermost loop around it, and whether it ends a round of that.
+    pub region: Option<usize>,
+    pub ends_round: bool,
+}
+
+pub fn pace<'a>(steps: impl Iterator<Item = Step<'a>>, costs: &Costs) -> Vec<Paced> {
     let mut arrivals: HashMap<Register, Arrival> = HashMap::new();
     let mut pipes_free = [0.0f32; Class::Other as usize + 1];
     let (mut paced, mut now, mut trips, mut last_wait) = (Vec::<Paced>::new(), 0.0f32, 0, 0);
-    for (entry, taken) in entries {
+    let mut last_load = None;
+    for Step { entry, taken, region, ends_round } in steps {
         let (class, (results, sources)) = (entry.class(), registers(entry));
         let needed = || sources.iter().filter_map(|register| arrivals.get(register));
         let awaited = needed().filter(|arrival| arrival.trip > trips).max_by_key(|arrival| arrival.load).copied();
+        // The next round reads what this one has loaded, or loads over it.
+        let carried =
+            last_load.filter(|&(its_region, Arrival { trip, .. })| ends_round && its_region == region && trip > trips);
+        let awaited = carried.map(|(_, arrival)| arrival).or(awaited);
         if let Some(Arrival { cycle, load, .. }) = awaited {
             paced[last_wait.max(load + 1)..].iter_mut().for_each(|earlier| earlier.overlaps = true);
             (trips, now, last_wait) = (trips + 1, now.max(cycle), paced.len());
@@ -69,6 +83,9 @@ pub fn pace<'a>(entries: impl Iterator<Item = (&'a Entry<'a>, f32)>, costs: &Cos
         } else {
             Arrival { cycle: served + cost.latency, has_scoreboard: class.has_scoreboard(), ..Arrival::default() }
         };
+        if class.is_slow() && !results.is_empty() {
+            last_load = Some((region, arrival));
+        }
         arrivals.extend(results.into_iter().map(|register| (register, arrival)));
     }
     paced

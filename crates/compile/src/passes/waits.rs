@@ -2,7 +2,8 @@
 //!
 //! The assembler moves a block's loads ahead of the arithmetic on earlier ones. So a warp waits only
 //! where it cannot go on: before an access that needs loaded data, or at the end of a block that used some.
-//! A load that could have gone before an earlier wait is taken to have arrived with it.
+//! A load that could have gone before an earlier wait is taken to have arrived with it. A loop's round ends by waiting
+//! for the loads that it has not used, since the next reads their registers or loads over them.
 //!
 //! Registers limit how many loads are under way. A listing tells how often the warp waits for that reason.
 
@@ -50,15 +51,24 @@ struct Placer<'a> {
     /// For each value, the number of the wait after which it is there.
     arrivals: Vec<u32>,
     waits: u32,
+    /// If this block ends a round of a loop: the last wait that the loads of the loop's earlier blocks need.
+    round: Option<u32>,
 }
 
 pub fn place_waits(graph: &mut Graph, charges: Option<&Charges>, costs: &Costs) {
-    let mut placer = Placer { costs, arrivals: vec![0; graph.values.len()], waits: 0 };
-    for block in &mut graph.blocks {
+    let mut placer = Placer { costs, arrivals: vec![0; graph.values.len()], waits: 0, round: None };
+    // The last block that had a load, and the wait that its loads need.
+    let mut last_loaded = (0, 0);
+    for (number, block) in graph.blocks.iter_mut().enumerate() {
+        let head = block.successors.iter().copied().filter(|&next| next <= number).min();
+        placer.round = head.map(|head| if last_loaded.0 >= head { last_loaded.1 } else { 0 });
         let places = match charges {
             Some(charges) => placer.as_listed(&block.nodes, charges),
             None => placer.places(&block.nodes, Batch::Estimated(costs.loads_in_flight)),
         };
+        let loaded = block.nodes.iter().filter(|node| is_slow_load(node));
+        last_loaded =
+            loaded.map(|load| (number, placer.arrivals[load.results[0].index()])).max().unwrap_or(last_loaded);
         let mut places = places.into_iter().peekable();
         for (index, node) in std::mem::take(&mut block.nodes).into_iter().enumerate() {
             block.nodes.extend(places.next_if_eq(&index).map(|_| Node::bare(Kind::Wait, node.origin)));
@@ -100,12 +110,14 @@ impl Placer<'_> {
         for (index, node) in nodes.iter().enumerate() {
             let mut arrival = node.sources.iter().map(|source| self.arrivals[source.index()]).max().unwrap_or(0);
             let needs_data = arrival > self.waits;
+            let is_last = index + 1 == nodes.len();
             let stalls = match &node.kind {
+                _ if is_last && self.round.is_some_and(|needed| in_flight > 0 || needed > self.waits) => true,
                 Kind::Nothing | Kind::Compute(..) | Kind::Read(_) | Kind::Collective(_) => false,
                 // Loads move ahead of accesses to shared memory too, which they cannot alias.
                 Kind::Memory(memory) if memory.access.space == Some(Space::Shared) => false,
                 Kind::Memory(memory) => needs_data || (used && memory.access.operation != Operation::Load),
-                _ => needs_data || (used && (index + 1 == nodes.len() || matches!(node.kind, Kind::Barrier(_)))),
+                _ => needs_data || (used && (is_last || matches!(node.kind, Kind::Barrier(_)))),
             };
             let is_full = match batch {
                 Batch::Estimated(_) => used && (is_held || in_flight >= most),

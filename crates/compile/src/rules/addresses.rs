@@ -72,6 +72,7 @@ enum Recipe<'a> {
     Symbol(Symbol),
     Special(&'a Special),
     Sum { bits: u32, roots: [u32; 2] },
+    Product { bits: u32, factors: [Symbolic; 2] },
     Other(&'a Mnemonic, Vec<Symbolic>),
 }
 
@@ -176,9 +177,12 @@ impl<'a> Walk<'a> {
             {
                 Symbolic { root, offset }
             }
+            (Opcode::Shl, &[one, Symbolic { root: 0, offset: shift @ 0..32 }]) if of_one_width => {
+                self.multiple(bits, one, 1 << shift)
+            }
+            (Opcode::Mul, &[one, other]) if of_one_width => self.product(bits, one, other),
             (Opcode::Mad, &[one, other, addend]) if of_one_width => {
-                let zeros = (self.zeros_at(one) + self.zeros_at(other)).min(MOST_ZEROS);
-                let product = self.named(Recipe::Other(&instruction.mnemonic, vec![one, other]), zeros);
+                let product = self.product(bits, one, other);
                 self.sum(bits, product, addend)
             }
             // A root's width must follow from its recipe.
@@ -196,6 +200,26 @@ impl<'a> Walk<'a> {
 
     fn zeros_at(&self, address: Symbolic) -> u32 {
         self.zeros(address.root).min(address.offset.trailing_zeros())
+    }
+
+    fn product(&mut self, bits: u32, one: Symbolic, other: Symbolic) -> Symbolic {
+        match (one, other) {
+            (Symbolic { root: 0, offset }, unknown) | (unknown, Symbolic { root: 0, offset }) => {
+                self.multiple(bits, unknown, offset)
+            }
+            _ => self.named_product(bits, [one, other]),
+        }
+    }
+
+    fn multiple(&mut self, bits: u32, Symbolic { root, offset }: Symbolic, factor: i64) -> Symbolic {
+        let factors = [Symbolic { root, offset: 0 }, Symbolic { root: 0, offset: factor }];
+        let root = if root == 0 { 0 } else { self.named_product(bits, factors).root };
+        Symbolic { root, offset: offset.wrapping_mul(factor) }
+    }
+
+    fn named_product(&mut self, bits: u32, factors: [Symbolic; 2]) -> Symbolic {
+        let zeros = (self.zeros_at(factors[0]) + self.zeros_at(factors[1])).min(MOST_ZEROS);
+        self.named(Recipe::Product { bits, factors }, zeros)
     }
 
     fn sum(&mut self, bits: u32, one: Symbolic, other: Symbolic) -> Symbolic {

@@ -25,13 +25,14 @@ use self::code::{Code, Edits};
 use crate::Target;
 use crate::stack::Frame;
 
-/// `offsets` says where shared variables are.
+/// `offsets` says where shared variables are, and `gone` which loops a listing lacks.
 pub fn apply(
     module: &Module,
     function: &Function,
     offsets: &HashMap<VariableId, u32>,
     target: Target,
     frame: Option<&Frame>,
+    gone: &[u32],
 ) -> Code {
     let mut code = Code::new(function);
     if let Some(frame) = frame {
@@ -42,7 +43,7 @@ pub fn apply(
         fold::fold_floats(&mut code);
         hoist::hoist_read_only_loads(&mut code);
         narrow::narrow_loads(&mut code);
-        unroll::unroll_loops(&mut code, &function.rolled);
+        unroll::unroll_loops(&mut code, &function.rolled, gone);
         let addresses = Addresses::find(&code, module, offsets);
         let mut edits = Edits::new(&code);
         reuse::reuse_loads(&code, &addresses, &mut edits);

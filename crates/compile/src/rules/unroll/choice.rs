@@ -13,6 +13,9 @@ pub const MAX_LINES: usize = 160;
 /// is worth hiding, and without.
 const BUDGET_WITH_LOADS: u32 = 4 * 47;
 const BUDGET: u32 = 4 * 24;
+/// A loop that is unrolled completely has no more lines then, and counts with numbers that cannot wrap around.
+const MOST_COPIED_LINES: usize = 4096;
+const MOST_COUNTED: i64 = 1 << 30;
 
 /// The loop goes on while `register comparison bound` holds, after adding `step` to the register.
 pub struct Counter {
@@ -26,12 +29,52 @@ pub struct Counter {
     pub is_unsigned: bool,
 }
 
-pub fn counter_if_unrolled(code: &Code, body: &Body) -> Option<Counter> {
+/// How a loop is unrolled.
+pub struct Unrolling {
+    pub counter: Counter,
+    /// If it is unrolled completely.
+    pub rounds: Option<usize>,
+}
+
+/// `is_gone` says that the assembler's listing has no loop for it.
+pub fn unrolling(code: &Code, body: &Body, entries: &[usize], is_gone: bool) -> Option<Unrolling> {
     let Body { latch, lines, conditional, .. } = body;
-    let Some(Guard { predicate, negated: false }) = latch.instruction.guard.filter(|_| latch.opcode() == Opcode::Bra)
+    let guard = latch.instruction.guard.filter(|_| latch.opcode() == Opcode::Bra);
+    let Some(Guard { predicate, negated: false }) = guard else { return None };
+    let counter = counter(code, lines, conditional, predicate)?;
+    // Only loads from shared memory are known to be aligned, and so can merge with those of other rounds.
+    let loads_shared =
+        |line: &&Line| WeakAccess::of(line).is_some_and(|it| !it.is_store && it.space == Some(Space::Shared));
+    let is_worth_copying = is_gone && body.head == body.end && entries == [body.end] && lines.iter().any(loads_shared);
+    let rounds = is_worth_copying.then(|| rounds(code, body, &counter)).flatten();
+    (rounds.is_some() || is_small_and_regular(code, body)?).then_some(Unrolling { counter, rounds })
+}
+
+/// Of a loop whose counter is set to a constant just before it, and counts to another.
+fn rounds(code: &Code, body: &Body, counter: &Counter) -> Option<usize> {
+    let before = &code.blocks[body.head.checked_sub(1)?].nodes;
+    let set = &before.iter().rfind(|line| line.results().contains(&counter.register))?.instruction;
+    let (Opcode::Mov, None, &[_, Operand::Integer(start)], &Operand::Integer(bound)) =
+        (set.opcode(), set.guard, &set.operands[..], &counter.bound)
     else {
         return None;
     };
+    let least = if counter.is_unsigned { 0 } else { -MOST_COUNTED };
+    let is_plain = |value: i64| (least..MOST_COUNTED).contains(&value);
+    let ends = |value: i64| match counter.comparison {
+        Modifier::Lt => value >= bound,
+        Modifier::Le => value > bound,
+        Modifier::Gt => value <= bound,
+        Modifier::Ge => value < bound,
+        _ => value == bound,
+    };
+    (is_plain(start) && is_plain(bound)).then_some(())?;
+    let values = (1..=(MOST_COPIED_LINES / body.lines.len()) as i64).map(|round| start + round * counter.step);
+    Some(values.take_while(|&value| is_plain(value)).position(ends)? + 1)
+}
+
+fn is_small_and_regular(code: &Code, body: &Body) -> Option<bool> {
+    let Body { lines, conditional, .. } = body;
     let size = lines.iter().copied().map(size).sum::<Option<u32>>()?;
     let accesses: Vec<_> = (lines.iter().zip(conditional))
         .filter_map(|(line, &conditional)| {
@@ -42,10 +85,7 @@ pub fn counter_if_unrolled(code: &Code, body: &Body) -> Option<Counter> {
     let is_worth_it =
         size <= if has_slow_loads { BUDGET_WITH_LOADS } else { BUDGET } && stores_are_regular(lines, &accesses);
     // A loop without accesses counts the same either way.
-    if accesses.is_empty() || !is_worth_it || !body.can_be_predicated(code) {
-        return None;
-    }
-    counter(code, lines, conditional, predicate)
+    Some(!accesses.is_empty() && is_worth_it && body.can_be_predicated(code))
 }
 
 /// Whether each store to a space that the loop also loads from is made in every round, at an address

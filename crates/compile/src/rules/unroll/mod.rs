@@ -1,4 +1,4 @@
-//! Unrolls small counted loops as the assembler does: four rounds at a time, then two, then one.
+//! Unrolls small counted loops as the assembler does: four rounds at a time, then two, then one, or else all at once.
 //!
 //! Lanes meet again after each of the three parts. So where their counts differ, they are grouped
 //! otherwise than the PTX says, and make other requests. Accesses of several rounds can merge too.
@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 
 use warpgrind_ptx::{Mnemonic, Modifier, Opcode, Operand, RegisterId, Type};
 
-use self::choice::{Counter, MAX_LINES};
+use self::choice::{Counter, MAX_LINES, Unrolling};
 use crate::rules::code::{BlockWriter, Code, Edge, Line};
 
 /// A loop that is entered only at its head, and repeated by one branch.
@@ -80,14 +80,17 @@ impl<'a> Body<'a> {
     }
 }
 
-/// `rolled` lists the instructions that follow a `nounroll` pragma.
-pub fn unroll_loops(code: &mut Code, rolled: &[u32]) {
+/// `rolled` lists the instructions that follow a `nounroll` pragma, and `gone` the heads of the loops that the listing lacks.
+pub fn unroll_loops(code: &mut Code, rolled: &[u32], gone: &[u32]) {
     let (entries, mentions) = (code.entries(), code.count(Line::mentions));
     let is_rolled = |line: &&Line| rolled.binary_search(&line.note.origin).is_ok();
     let bodies = code.edges().into_iter().filter_map(|edge| Body::new(code, &entries, edge));
     let bodies = bodies.filter(|body| !body.lines.iter().chain([&body.latch]).any(is_rolled));
-    let chosen = bodies.filter_map(|body| Some((body.head, (choice::counter_if_unrolled(code, &body)?, body))));
-    let mut chosen: HashMap<usize, (Counter, Body)> = chosen.collect();
+    let chosen = bodies.filter_map(|body| {
+        let is_gone = body.lines.iter().any(|line| gone.binary_search(&line.note.origin).is_ok());
+        Some((body.head, (choice::unrolling(code, &body, &entries[body.head], is_gone)?, body)))
+    });
+    let mut chosen: HashMap<usize, (Unrolling, Body)> = chosen.collect();
     if chosen.is_empty() {
         return;
     }
@@ -95,10 +98,10 @@ pub fn unroll_loops(code: &mut Code, rolled: &[u32]) {
     let (mut writer, mut registers, mut labels) = (BlockWriter::new(), code.registers.clone(), code.blocks.len());
     let mut next = 0;
     while let Some(block) = code.blocks.get(next) {
-        if !entries[next].is_empty() {
+        if !entries[next].is_empty() && chosen.get(&next).is_none_or(|(unrolling, _)| unrolling.rounds.is_none()) {
             writer.label(next);
         }
-        let Some((counter, body)) = chosen.remove(&next) else {
+        let Some((Unrolling { counter, rounds }, body)) = chosen.remove(&next) else {
             block.nodes.iter().for_each(|line| writer.push(line.clone(), block.targets().iter().copied()));
             next += 1;
             continue;
@@ -106,7 +109,11 @@ pub fn unroll_loops(code: &mut Code, rolled: &[u32]) {
         next = body.end + 1;
         let (temporaries, entries) = (body.temporaries(&mentions), &entries);
         let (writer, registers, labels) = (&mut writer, &mut registers, &mut labels);
-        Unroller { code, entries, writer, registers, labels, body, counter, temporaries }.run();
+        let mut unroller = Unroller { code, entries, writer, registers, labels, body, counter, temporaries };
+        match rounds {
+            Some(rounds) => _ = unroller.rounds(rounds),
+            None => unroller.run(),
+        }
     }
     (code.blocks, code.registers) = (writer.finish(), registers);
 }
