@@ -1,4 +1,6 @@
 // Each launch isolates one rate or latency of the chip. A label is `mechanism/variant`.
+#include <tuple>
+
 #include "../../hardware/programs/case.h"
 
 const int SMS = 132;
@@ -204,6 +206,66 @@ void memory_rates() {
   scatter<<<4096, 256>>>(out, n - 1); exact("scatter/64_megabytes", none);
 }
 
+// One lane of each warp adds to a word. So many warps in a `run` have the same, and the next run's is `step` further.
+template <class T> __global__ void hot_words(T* words, int run, int step, int count) {
+  if (threadIdx.x % 32 == 0) atomicAdd(words + thread_id() / 32 / run * step % count, T(1));
+}
+void hot_spots() {
+  Buffer<int> words(1 << 20, zero), none(1);
+  Buffer<float> floats(1 << 20, zero);
+  for (int count : {8, 32, 128}) {
+    hot_words<<<32 * SMS, 256>>>(words.data, 1, 1, count); exact(named("hot/words_", count), none);
+    hot_words<<<32 * SMS, 256>>>(floats.data, 1, 1, count); exact(named("hot/floats_", count), none);
+  }
+  for (int run : {1024, 4096, 16384, 65536}) { hot_words<<<256 * SMS, 256>>>(words.data, run, 128, 1 << 20); exact(named("hot/moving_after_", run), none); }
+}
+
+// A block waits for its slowest line. Each thread follows a chain of `steps` loads, and a warp's lanes go to LINES lines.
+template <int LINES, bool BARRIER> __global__ void slowest(const int* zeros, int* out, int steps, int mask) {
+  int value = 0, line = thread_id() / (32 / LINES), lines = gridDim.x * blockDim.x / (32 / LINES);
+#pragma unroll 1
+  for (int step = 0; step < steps; step++, line += lines) {
+    value = __ldcg(zeros + ((line * 40503u + value) & mask) * 32 + threadIdx.x % 32);
+    if (BARRIER && __syncthreads_or(value)) break;
+  }
+  if (value) *out = 1;
+}
+// Each thread reads a row of its own, so a warp's load has 32 lines and misses one time in eight.
+__global__ void rows(const float* in, float* out, int pitch, int length) {
+  float sum = 0;
+  for (int i = 0; i < length; i++) sum += in[thread_id() * pitch + i];
+  if (sum == -1) *out = 1;
+}
+// A block's warps write neighbouring parts of the same lines.
+__global__ void columns(float* out, int pitch) { out[thread_id() * pitch + blockIdx.y * blockDim.y + threadIdx.y] = 0; }
+// Each line is read by so many warps of a block, so all but the first hit it, mostly while it is still on its way.
+__global__ void share(const float* in, float* out, int readers, int lines, int mask) {
+  const float* from = in + (thread_id() / 32 / readers * lines & mask) * 32 + threadIdx.x % 32;
+  float sum = 0;
+#pragma unroll 8
+  for (int line = 0; line < lines; line++) sum += from[32 * line];
+  if (sum == -1) *out = 1;
+}
+void waits() {
+  const int n = 16 << 20;
+  Buffer<int> zeros(n, zero), no_sum(1);
+  Buffer<float> in(n, zero), out(n, zero), none(1);
+  for (auto [memory, mask, steps] : {std::tuple("dram", n / 32 - 1, 32), std::tuple("l2", 1023, 128)}) {
+    auto label = [stem = std::string("slowest/") + memory](const char* way) { return stem + way; };
+    slowest<1, false><<<SMS, 32>>>(zeros, no_sum, steps, mask); exact(label("_1_line"), none);
+    slowest<4, false><<<SMS, 32>>>(zeros, no_sum, steps, mask); exact(label("_4_lines"), none);
+    slowest<32, false><<<SMS, 32>>>(zeros, no_sum, steps, mask); exact(label("_32_lines"), none);
+    for (int threads : {32, 256, 1024}) { slowest<1, true><<<SMS, threads>>>(zeros, no_sum, steps, mask); exact(named(label("_block_").c_str(), threads), none); }
+  }
+  for (int threads : {32, 128})
+    for (int pitch : {1024, 1028, 1025}) { rows<<<32, threads>>>(in, none, pitch, 512); exact(named("rows/", threads) + named("_pitch_", pitch), none); }
+  for (int readers : {4, 8, 32}) { share<<<2 * SMS, 1024>>>(in, none, readers, 1024, (1 << 15) - 1); exact(named("awaited/l2_", readers), none); }
+  share<<<2 * SMS, 1024>>>(in, none, 32, 1024, n / 32 - 1); exact("awaited/dram_32", none);
+  share<<<8 * SMS, 256>>>(in, none, 8, 256, n / 32 - 1); exact("awaited/dram_8", none);
+  for (int lines : {2, 4, 8, 16}) { columns<<<dim3(1024 / lines, 2048 * lines / 256), dim3(lines, 256 / lines)>>>(out, 2048); exact(named("columns/", lines), none); }
+  for (int threads : {128, 512, 1024}) { copy<<<n / 4 / threads, threads>>>(in.data, out.data); exact(named("copy/blocks_of_", threads), none); }
+}
+
 int main() {
-  blocks(); warps(); l1_rates(); l2_atomics(); memory_rates();
+  blocks(); warps(); l1_rates(); l2_atomics(); memory_rates(); hot_spots(); waits();
 }
