@@ -104,8 +104,8 @@ pub struct Assembler {
 pub struct Lsu {
     /// A warp stalls while the unit or the link is more than this far behind.
     pub queue_cycles: u32,
-    /// L1 answers loads in order, and holds this many.
-    pub loads_in_order: u32,
+    /// Of a cycle, what L1 takes besides for a load that has to wait for a fill.
+    pub awaited_percent: u32,
     /// The lines that L1's tag stage takes at a time, and those that go through in a cycle on average.
     pub lines_per_wavefront: u32,
     pub lines_per_cycle: u32,
@@ -122,11 +122,11 @@ pub struct Lsu {
 pub struct Queueing {
     /// The share of L2's cycles that a slice's links to the SMs can use.
     pub l2_link_percent: u32,
-    /// Of L2's cycles, from one atomic on floats to the next in the same place.
+    /// Of L2's cycles, from one atomic on floats to the next in the same sector.
     pub float_atomic_cycles: u32,
     /// What DRAM takes to complete a partly written sector besides its data, in percent of a sector's time.
     pub fill_percent: u32,
-    /// The standard deviations of the latencies. A warp waits for its slowest line, and a block for its slowest warp.
+    /// The part of each latency that varies from line to line, exponentially.
     pub l2_deviation: u32,
     pub dram_deviation: u32,
     /// Of the latency, when L2 or DRAM is busy half of the time. It grows as the busy time over the idle time.
@@ -135,6 +135,8 @@ pub struct Queueing {
     pub most_load_percent: u32,
     /// Of a cycle, for each instruction that an SM runs for the first time.
     pub fetch_percent: u32,
+    /// The SMs go on until one slice is this far behind, since all their requests in flight can be for it.
+    pub slice_cycles: u32,
 }
 
 /// The memory in which an SM's tensor core keeps its sums. All is 0 on a chip without it.
@@ -155,18 +157,18 @@ pub struct TensorMemory {
 pub struct Merging {
     /// The stores that can wait in an SM for others to join them, and as many reads.
     pub entries: u32,
-    /// Stores and loads of more lines than these never merge with others in an SM.
+    /// A store of more lines never joins one of its own warp, and misses more and more chances to join another's.
     pub store_lines: u32,
+    /// A load of more lines never joins another in its SM.
     pub load_lines: u32,
     /// How long a read can be joined there, when no others are queued ahead of it.
     pub load_cycles: u32,
     /// Of 16 chances to join one, those that other warps spoil.
     pub refused_loads: u32,
-    /// The reads of a load with more lines leave at times that differ from SM to SM, by up to `spread_cycles` a line.
-    pub steady_lines: u32,
-    pub spread_cycles: u32,
     /// How far apart two SMs' reads can be, if the first hits in L2.
     pub gpc_cycles: u32,
+    /// No read can be joined once so many more of its GPC have gone to its slices.
+    pub gpc_reads: u32,
 }
 
 /// What work beyond the SMs takes, in their cycles.

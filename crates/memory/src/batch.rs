@@ -45,6 +45,8 @@ pub struct RequestBatch {
     /// The SMs' GPC, and the partition of L2 that it is beside.
     pub(crate) gpc: u32,
     pub(crate) partition: u32,
+    /// The time in which they were sent.
+    pub(crate) cycles: u32,
     /// Each slice's are in the order of sending. What follows the last slice's means nothing.
     requests: Vec<Request>,
     ends: [u32; MOST_SLICES],
@@ -54,7 +56,7 @@ impl RequestBatch {
     pub fn new(chip: &Chip, gpc: u32) -> Self {
         let partition = chip.gpc.partitions[gpc as usize % chip.gpc.partitions.len()] % chip.l2.partitions;
         let map = SliceMap::new(chip);
-        Self { map, gpc, partition, requests: vec![], ends: [0; MOST_SLICES] }
+        Self { map, gpc, partition, cycles: 0, requests: vec![], ends: [0; MOST_SLICES] }
     }
 
     /// Drops the requests, once L2 has taken them.
@@ -76,8 +78,9 @@ impl RequestBatch {
         &self.requests[start as usize..self.ends[slice] as usize]
     }
 
-    /// Takes the outbox's requests. The batch must be empty.
-    pub fn pack(&mut self, vectors: Vectors, outbox: &mut Outbox) {
+    /// Takes the outbox's requests, which were sent in so many cycles. The batch must be empty.
+    pub fn pack(&mut self, vectors: Vectors, outbox: &mut Outbox, cycles: u32) {
+        self.cycles = cycles;
         let (map, (sent, Sorting { keys, homes })) = (self.map, outbox.for_sorting());
         keys.clear();
         keys.extend(sent.iter().map(|request| request.key));

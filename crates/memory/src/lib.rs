@@ -22,8 +22,8 @@ mod tally;
 
 pub use batch::RequestBatch;
 pub use hints::{Errand, Guidance, Hints, L2Controls, Policy, Priority, Window};
-pub use l2::{L2, L2Workspace, Shard, ShardLoad};
+pub use l2::{L2, L2Workspace, Shard, ShardLoad, Transfer};
 pub use outbox::Outbox;
 pub use route::{CacheOperator, Reshaping, Retention, Route};
-pub use sm::{Execution, Range, Served, SmMemory, SmWorkspace, Totals};
+pub use sm::{Congestion, Execution, Range, Served, SmMemory, SmWorkspace, Totals, delay};
 pub use tally::{Site, UnitCounts};

@@ -9,7 +9,10 @@ use crate::request::{Kind, Request};
 use crate::sectors::{Sectors, WHOLE_LINE, Words, covering, sectors_of, words_of};
 use crate::tally::Site;
 
-/// The last store that wrote part of one sector in each of many lines, as a warp does down a column.
+/// So many blocks can be writing columns at once.
+const COLUMNS: usize = 16;
+
+/// A recent store that wrote part of one sector in each of many lines, as a warp does down a column.
 /// The next warps usually write the rest of those sectors, and L2 is handed them all in one go.
 #[derive(Debug, Default)]
 struct Column {
@@ -24,17 +27,31 @@ struct Column {
     repeats: u8,
 }
 
+impl Column {
+    #[inline(always)]
+    fn end(&mut self, requests: &mut [Request]) {
+        let (lines, repeats) = (std::mem::take(&mut self.lines), std::mem::take(&mut self.repeats));
+        if repeats != 0 {
+            for (touch, request) in self.touches.iter().zip(&mut requests[self.place..][..lines]) {
+                request.repeat((touch >> 32) as Words, repeats);
+            }
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Outbox {
     requests: Vec<Request>,
-    column: Column,
+    /// By a hash of their first lines.
+    columns: Box<[Column; COLUMNS]>,
+    has_columns: bool,
     sorting: Sorting,
 }
 
 impl Outbox {
     pub fn clear(&mut self) {
+        self.end_columns();
         self.requests.clear();
-        (self.column.lines, self.column.repeats) = (0, 0);
     }
 
     #[inline(always)]
@@ -43,7 +60,7 @@ impl Outbox {
     }
 
     pub(crate) fn for_sorting(&mut self) -> (&[Request], &mut Sorting) {
-        self.end_column();
+        self.end_columns();
         (&self.requests, &mut self.sorting)
     }
 
@@ -68,7 +85,7 @@ impl Outbox {
     /// Sends a store that writes part of one sector in each of its lines.
     #[inline(always)]
     pub(crate) fn send_column(&mut self, site: Site, touches: &[Touch]) {
-        let column = &mut self.column;
+        let column = &mut self.columns[(touches[0].line.wrapping_mul(0x9e37_79b9) >> (32 - COLUMNS.ilog2())) as usize];
         let mut differs = u64::from((column.site, column.lines) != (site, touches.len()) || column.repeats == u8::MAX);
         for ((touch, before), fixed) in touches.iter().zip(&column.touches).zip(&column.fixed) {
             differs |= (touch.bits() ^ before) & fixed;
@@ -80,8 +97,8 @@ impl Outbox {
             }
             return;
         }
-        self.end_column();
-        let column = &mut self.column;
+        column.end(&mut self.requests);
+        self.has_columns = true;
         (column.site, column.lines, column.place) = (site, touches.len(), self.requests.len());
         for ((touch, first), fixed) in touches.iter().zip(&mut column.touches).zip(&mut column.fixed) {
             *first = touch.bits();
@@ -93,15 +110,9 @@ impl Outbox {
         }));
     }
 
-    #[inline(always)]
-    fn end_column(&mut self) {
-        let repeats = std::mem::take(&mut self.column.repeats);
-        if repeats != 0 {
-            for (touch, request) in
-                self.column.touches.iter().zip(&mut self.requests[self.column.place..][..self.column.lines])
-            {
-                request.repeat((touch >> 32) as Words, repeats);
-            }
+    fn end_columns(&mut self) {
+        if std::mem::take(&mut self.has_columns) {
+            self.columns.iter_mut().for_each(|column| column.end(&mut self.requests));
         }
     }
 

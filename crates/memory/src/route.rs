@@ -118,6 +118,12 @@ impl Route {
         Self { hints, has_policy, is_hinted: has_policy || hints != Hints::default(), ..self }
     }
 
+    /// Whether it is the compare-and-swap of a loop that stands for an atomic.
+    #[inline(always)]
+    pub fn is_retried(&self) -> bool {
+        self.reshaping == Reshaping::Retried && self.operation != Operation::Load
+    }
+
     #[inline(always)]
     pub fn is_staged(&self) -> bool {
         self.reshaping == Reshaping::Staged

@@ -8,7 +8,7 @@ use warpgrind_exec::Program;
 use warpgrind_profile::{CodeLine, Effort, SourceLine};
 use warpgrind_ptx::{FunctionId, Instruction, Modifier, Opcode, Operand, Type};
 
-use crate::launch::timing::{PARTS, PIPES};
+use crate::launch::timing::{PIPES, PipeCycles};
 use crate::module::LoadedModule;
 
 /// A segment's share of executions that wait is in these parts.
@@ -16,13 +16,13 @@ pub const WHOLE_WAIT: u32 = 256;
 /// A line that has this many steps of a polynomial for each special function calls the math library.
 const POLYNOMIAL_STEPS: f64 = 1.0;
 
-/// Times are in [`PARTS`] of the SM's cycle.
+/// Times are in the SM's cycles.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
 pub struct Demand {
-    pub pipes: [u32; PIPES.len()],
+    pub pipes: PipeCycles,
     /// Less than 0 where accesses run that an earlier segment has allowed for.
-    pub exchanges: i32,
+    pub exchanges: f32,
     pub waits: u32,
 }
 
@@ -109,13 +109,13 @@ impl Segments {
                 add(lines.number(origin, segment), Effort::TensorCycles, f64::from(slots) * slowness / schedulers);
             }
             let total = |effort| sums.iter().filter(|(key, _)| key.1 == effort).map(|(_, sum)| sum[0]).sum::<f64>();
-            let parts = |effort| {
+            let cycles = |effort| {
                 let rate = if effort == Effort::Instructions { chip.sm.issue_per_cycle } else { 1 };
-                (total(effort) * PARTS as f64 / f64::from(rate)).round() as u32
+                (total(effort) / f64::from(rate)) as f32
             };
             let waits = (segment.waits * WHOLE_WAIT as f32).round() as u32;
-            let exchanges = (total(Effort::ExchangeCycles) * PARTS as f64).round() as i32;
-            all.demands.push(Demand { pipes: PIPES.map(parts), exchanges, waits });
+            let exchanges = total(Effort::ExchangeCycles) as f32;
+            all.demands.push(Demand { pipes: PIPES.map(cycles), exchanges, waits });
             all.ends.push(lines.number(segment.end, segment));
             all.sizes.push(segment.charges.iter().filter(|charge| charge.issued > 0.0).count() as u32);
             let addends = sums.into_iter().filter(|(_, sums)| *sums != [0.0; 2]);

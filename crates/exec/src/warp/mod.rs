@@ -192,6 +192,9 @@ impl Warp {
             };
             let stop = match interpreter.run(&mut self.current, &mut self.others) {
                 Pause::Stop(Stop::Exit) if block.units.is_some() => Some(block.exit(bound)),
+                // The usual ones are made anew, since a copy would have to wait for the stores that it reads.
+                Pause::Stop(Stop::Wait) => return Stop::Wait,
+                Pause::Stop(Stop::Exit) => return Stop::Exit,
                 Pause::Stop(stop) => Some(stop),
                 Pause::Switch => None,
                 Pause::Rare => self.rare(bound, block, scratch, machine),

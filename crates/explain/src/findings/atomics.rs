@@ -81,9 +81,13 @@ fn global<'a>(scene: &Scene, accesses: Accesses<'a>, all_sectors: f64) -> Option
 fn shared<'a>(scene: &Scene, accesses: Accesses<'a>) -> Option<Draft<'a>> {
     let (taken, ideal) = (accesses.count(Event::Wavefronts), accesses.count(Event::Ideal));
     let sharing = threads_per_address(scene, &accesses);
+    // An atomic on floats is a loop, and each try waits for a load and then for a swap.
+    let tries = accesses.count(Event::Requests) - accesses.count(Event::Instructions);
+    let resident = scene.blocks().min(f64::from(scene.chip().sm.count * scene.launch().occupancy.blocks_per_sm));
+    let waiting = 2.0 * f64::from(scene.chip().latency.l1) * tries / (resident * (scene.block_threads() / 32.0).ceil());
     (sharing >= 2.0 && taken >= 2.0 * ideal).then(|| Draft {
         kind: FindingKind::ContendedAtomics,
-        waste: scene.work_of(Demand { passes: taken - ideal, ..Demand::default() }),
+        waste: scene.work_of(Demand { passes: taken - ideal, ..Demand::default() }).with(Resource::Waiting, waiting),
         pattern: format!(
             "{} take {} a warp, where {} would do: {} share each address, and take turns.",
             scene.subject(&accesses),

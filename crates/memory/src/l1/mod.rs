@@ -55,13 +55,11 @@ impl Set {
     }
 
     #[inline(always)]
-    fn victim(&self, now: u32, ways: u32) -> usize {
+    fn victim(&self, ways: u32) -> usize {
         if ways < WAYS as u32 && which_of_4(&self.tags, NO_LINE).count_ones() + ways == WAYS as u32 {
             return self.order.way_at(ways as usize - 1);
         }
-        let oldest = self.order.victim();
-        let is_busy = (self.arrives[oldest].wrapping_sub(now) < LONGEST_FILL) & (self.filling[oldest] != 0);
-        if is_busy { self.order.victim_of_busy_set() } else { oldest }
+        self.order.victim()
     }
 
     /// Notes that a way's line makes room for one of `buffer`.
@@ -192,7 +190,7 @@ impl Cache {
 
     /// Counts as a use of the line, and brings it in if it is absent. `index` is its set.
     #[inline(always)]
-    pub fn touch(&mut self, index: usize, line: u32, buffer: u8, now: u32) -> Way<'_> {
+    pub fn touch(&mut self, index: usize, line: u32, buffer: u8) -> Way<'_> {
         if index >= self.sets.len() {
             self.allocate_sets();
         }
@@ -201,7 +199,7 @@ impl Cache {
             sets[index].order.hit(way);
             return Way { set: &mut sets[index], way, is_new: false, history };
         }
-        let mut way = sets[index].victim(now, self.ways);
+        let mut way = sets[index].victim(self.ways);
         if sets[index].tags[way] != NO_LINE {
             sets[index].record_loss(way, buffer, history);
         } else if self.free_lines != 0 {
@@ -332,10 +330,10 @@ impl Cache {
     }
 
     /// Under write-back this comes before [`Cache::touch`], and cleans the line that it will evict.
-    pub fn clean_victim(&mut self, line: u32, now: u32) -> Option<WriteBack> {
+    pub fn clean_victim(&mut self, line: u32) -> Option<WriteBack> {
         let index = self.index.of(line);
         let set = self.sets.get(index).filter(|set| set.find(line).is_none())?;
-        let way = set.victim(now, self.ways);
+        let way = set.victim(self.ways);
         let (sectors, site) = std::mem::take(&mut self.dirty.get_mut(index)?[way]);
         (sectors != 0).then(|| WriteBack { line: set.tags[way], sectors, site })
     }

@@ -16,7 +16,7 @@ const STATES: usize = 512;
 
 const STATE_SHIFT: u32 = 7;
 
-/// A [`Ranking`] by its number, so that each step is one look-up. Below that are its two victims, which then take none.
+/// A [`Ranking`] by its number, so that each step is one look-up. Below that is its victim, which then takes none.
 #[derive(Clone, Copy, Debug)]
 pub struct Order(u16);
 
@@ -53,12 +53,6 @@ impl Order {
     #[inline(always)]
     pub fn victim(self) -> usize {
         usize::from(self.0) % WAYS
-    }
-
-    /// For when the victim's data is still on its way. A guarded set then gives up its newest line instead.
-    #[inline(always)]
-    pub fn victim_of_busy_set(self) -> usize {
-        usize::from(self.0) / WAYS % WAYS
     }
 
     pub fn had_last_hit(self, way: usize) -> bool {
@@ -141,8 +135,7 @@ impl Ranking {
             (state, weight, place) = (state + weight * (from - place), weight * (WAYS - place), place + 1);
         }
         let state = (state + PERMUTATIONS * (self.guarded + 4 * self.spare)) as u16;
-        let if_busy = if self.guarded == NEVER_GUARDS || self.spare != 0 { WAYS - 1 } else { self.guarded };
-        Order(state << STATE_SHIFT | (self.ways[if_busy] * WAYS as u8 + self.ways[WAYS - 1]) as u16)
+        Order(state << STATE_SHIFT | self.ways[WAYS - 1] as u16)
     }
 
     const fn place_of(self, way: u8) -> usize {

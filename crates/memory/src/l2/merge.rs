@@ -32,6 +32,8 @@ pub struct OpenReads {
 pub struct Round<'a> {
     buckets: &'a mut [Reads; BUCKETS],
     round: u32,
+    /// How long a read stays open before later ones push it out.
+    lifetime: u32,
 }
 
 /// The reads that one request might join.
@@ -39,30 +41,31 @@ pub struct Bucket<'a> {
     reads: &'a mut Reads,
     name: u32,
     round: u32,
+    lifetime: u32,
 }
 
 impl OpenReads {
-    pub fn next_round(&mut self) -> Round<'_> {
+    pub fn next_round(&mut self, lifetime: u32) -> Round<'_> {
         let buckets = self.buckets.get_or_insert_with(|| Box::new([Reads::default(); BUCKETS]));
         self.round += 1;
         if self.round == ROUNDS {
             buckets.fill(Reads::default());
             self.round = 1;
         }
-        Round { buckets, round: self.round }
+        Round { buckets, round: self.round, lifetime }
     }
 }
 
 impl Round<'_> {
     pub fn borrowed(&mut self) -> Round<'_> {
-        Round { buckets: self.buckets, round: self.round }
+        Round { buckets: self.buckets, round: self.round, lifetime: self.lifetime }
     }
 
     #[inline(always)]
     pub fn bucket(&mut self, request: &Request) -> Bucket<'_> {
         let name = request.key << 4 | request.sectors();
         let index = name.wrapping_mul(0x9e37_79b9) >> (32 - BUCKETS.ilog2());
-        Bucket { reads: &mut self.buckets[index as usize], name, round: self.round }
+        Bucket { reads: &mut self.buckets[index as usize], name, round: self.round, lifetime: self.lifetime }
     }
 }
 
@@ -76,7 +79,7 @@ impl Bucket<'_> {
                 ((request.detail as u16).wrapping_sub(*read as u16).cast_signed().unsigned_abs(), *read & SLOW != 0);
             let is_open = *read >> ROUND_SHIFT == self.round && (*read >> JOINED_SHIFT & 0xf) + 1 < rules.merged_sms;
             let after_a_hit = if request.has(Request::STAGED) { 0 } else { rules.merge_cycles };
-            if is_open && u32::from(apart) < if slow { rules.memory_wait } else { after_a_hit } {
+            if is_open && u32::from(apart) < self.lifetime.min(if slow { rules.memory_wait } else { after_a_hit }) {
                 *read += 1 << JOINED_SHIFT;
                 return Some(slow);
             }

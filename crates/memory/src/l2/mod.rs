@@ -23,12 +23,23 @@ use crate::batch::SliceMap;
 use crate::hints::L2Controls;
 use crate::request::{Kind, Request};
 use crate::reuse::L2Reuse;
-use crate::sectors::covering;
+use crate::sectors::{Sectors, covering};
 use crate::tally::{Site, UnitCounts};
+
+/// What the host has done with some memory between launches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transfer {
+    Read,
+    /// A copy leaves its lines clean.
+    Written,
+    /// A fill is a kernel, and leaves them dirty.
+    Filled,
+}
 
 #[derive(Debug)]
 pub struct L2 {
     shards: Vec<Shard>,
+    map: SliceMap,
     chip: Chip,
 }
 
@@ -36,11 +47,22 @@ impl L2 {
     pub fn new(chip: &Chip) -> Self {
         let (rules, first_slices) =
             (Rules::new(chip), (0..chip.l2.slices as usize).step_by(chip.l2.partitions as usize));
-        Self { shards: first_slices.map(|first| Shard::new(rules, first)).collect(), chip: chip.clone() }
+        Self {
+            shards: first_slices.map(|first| Shard::new(rules, first)).collect(),
+            map: SliceMap::new(chip),
+            chip: chip.clone(),
+        }
     }
 
     pub fn shards(&mut self) -> &mut [Shard] {
         &mut self.shards
+    }
+
+    /// Whether a line's home has these sectors.
+    #[inline(never)]
+    pub(crate) fn holds(&self, line: u32, sectors: Sectors) -> bool {
+        let (home, key) = self.map.home(line);
+        self.shards[home >> (self.chip.l2.partitions - 1)].holds(key, sectors)
     }
 
     pub fn begin_launch(&mut self, flush: bool) {
@@ -76,17 +98,16 @@ impl L2 {
         }
     }
 
-    /// A copy or a fill between launches. It leaves its data at home in L2, clean, and is not counted.
-    pub fn transfer(&mut self, address: u64, bytes: u64, writes: bool) {
+    /// It leaves its data at home in L2, and is not counted.
+    pub fn transfer(&mut self, address: u64, bytes: u64, transfer: Transfer) {
         self.begin_launch(false);
         // Nothing before the end of a long transfer can still be here.
         let tail = bytes.min(u64::from(self.chip.l2.size_kib) * 2048);
-        let map = SliceMap::new(&self.chip);
         for (line, sectors) in covering(address + bytes - tail, tail) {
-            let (home, key) = map.home(line);
+            let (home, key) = self.map.home(line);
             let request = Request::new(Kind::Read, Site::EARLIER, sectors, 0).to(key);
             let shard = &mut self.shards[home / self.chip.l2.partitions as usize];
-            shard.keep_copied(&request, writes);
+            shard.keep_copied(&request, transfer);
             if let (Some(reuse), 0) = (&mut shard.reuse, home) {
                 reuse.requests(&[request]);
             }

@@ -43,6 +43,8 @@ pub struct Rules {
     pub merged_sms: u32,
     /// How far apart two reads can be and still merge, if the first hits.
     pub merge_cycles: u32,
+    /// The later requests that push a read out of the merging.
+    pub open_reads: u32,
     /// What a miss takes beyond a hit. It can be joined meanwhile.
     pub memory_wait: u32,
     /// In 256ths of a way: the most that can be dirty, and what a flush leaves dirty.
@@ -74,6 +76,7 @@ impl Rules {
             dirty_victim_odds: l2.dirty_victim_odds as u8,
             merged_sms: l2.merged_sms,
             merge_cycles: chip.merging.gpc_cycles,
+            open_reads: chip.merging.gpc_reads,
             memory_wait: latency.dram.saturating_sub(latency.l2),
             max_dirty: (256 * l2.ways * l2.max_dirty_percent / 100).max(256),
             left_dirty: (256 * left_lines / u64::from(sets.divisor() * l2.slices)).min(256) as u32,

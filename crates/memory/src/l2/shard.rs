@@ -3,6 +3,7 @@
 
 use warpgrind_lanes::{Vectors, prefetch, vectorised, warm};
 
+use super::Transfer;
 use super::merge::{OpenReads, Round};
 use super::rules::Rules;
 use super::set::{Set, Writes};
@@ -10,7 +11,7 @@ use super::slices::{Home, Rows, ShardLoad, Slices};
 use crate::batch::RequestBatch;
 use crate::request::{Kind, Request};
 use crate::reuse::L2Reuse;
-use crate::sectors::WHOLE_LINE;
+use crate::sectors::{Sectors, WHOLE_LINE};
 use crate::tally::Tally;
 
 /// A request's sets are fetched into the host's nearest cache this many requests ahead.
@@ -79,7 +80,10 @@ impl Shard {
         workspace.sets.extend([0; LOOKAHEAD]);
         let mut sets = &workspace.sets[..];
         for gpc in batches.chunk_by(|one, other| one.gpc == other.gpc) {
-            let mut open_reads = workspace.open_reads.next_round();
+            let own = self.first_slice..=self.first_slice + self.slices.rules.partition_bit as usize;
+            let sent: usize = gpc.iter().flat_map(|batch| own.clone().map(|slice| batch.queue(slice).len())).sum();
+            let lifetime = self.slices.rules.open_reads.saturating_mul(gpc[0].cycles) / sent.max(1) as u32;
+            let mut open_reads = workspace.open_reads.next_round(lifetime);
             let near = gpc[0].partition as usize;
             for batch in gpc {
                 let requests = batch.queue(self.first_slice + near);
@@ -92,20 +96,31 @@ impl Shard {
         }
     }
 
+    pub(super) fn holds(&self, key: u32, sectors: Sectors) -> bool {
+        let (rules, number) = (&self.slices.rules, self.slices.rules.home_set(key) as usize);
+        let set = self.pairs.as_flattened().get(number);
+        set.is_some_and(|set| set.launch >= rules.flushed_at && set.holds(key, sectors))
+    }
+
     pub(super) fn limit_persisting(&mut self, ways: u32) {
         let absent = self.slices.rules.absent_ways;
         self.pairs.as_flattened_mut().iter_mut().for_each(|set| set.limit_persisting(ways, absent));
     }
 
-    /// Leaves what a copy or a fill has moved at its home, clean.
-    pub(super) fn keep_copied(&mut self, request: &Request, writes: bool) {
+    /// Leaves what a copy or a fill has moved at its home.
+    pub(super) fn keep_copied(&mut self, request: &Request, transfer: Transfer) {
         let number = self.slices.rules.home_set(request.key);
         self.prepare(&[number], false);
         let set = &mut self.pairs[number as usize / 2][number as usize % 2];
         let way = self.slices.touch(set, number as usize, request);
         set.fill(set.line(way), request.sectors(), WHOLE_LINE);
-        if writes {
-            set.dirty.remove(way, request.sectors());
+        match transfer {
+            Transfer::Read => {}
+            Transfer::Written => set.dirty.remove(way, request.sectors()),
+            Transfer::Filled => {
+                set.dirty.add(way, request.sectors());
+                self.slices.limit_dirty(set, number as usize);
+            }
         }
         self.slices.releases.clear();
     }

@@ -24,7 +24,7 @@ pub struct ShardLoad {
     pub received: [u64; 2],
     pub answered: [u64; 2],
     pub atomics: [u64; 2],
-    /// If most of its atomics are on floats in one place: by how many they outnumber the others, and that place.
+    /// If most of its atomics are on floats in the same sectors: by how many they outnumber the others, and those.
     pub crowded_floats: [u64; 2],
     pub(super) crowded_place: [(u32, u32); 2],
     /// The link between the two slices.
@@ -114,7 +114,7 @@ impl ShardLoad {
     pub(super) fn updated(&mut self, home: usize, request: &Request, sectors: u64) {
         self.atomics[home] += sectors;
         if request.has(Request::FLOATS) {
-            let (lead, place) = (&mut self.crowded_floats[home], (request.key, request.detail % 32));
+            let (lead, place) = (&mut self.crowded_floats[home], (request.key, request.sectors()));
             self.crowded_place[home] = if *lead == 0 { place } else { self.crowded_place[home] };
             *lead = if self.crowded_place[home] == place { *lead + 1 } else { *lead - 1 };
         }

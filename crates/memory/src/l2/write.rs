@@ -166,6 +166,12 @@ impl Slices {
         set.dirty.add(way, gained);
         set.buffers[way % WAYS] = site.buffer();
         row[Event::LeftDirty] += count(gained);
+        self.limit_dirty(set, number);
+    }
+
+    /// Writes a line back if the set has too many that are dirty.
+    #[inline(always)]
+    pub(super) fn limit_dirty(&mut self, set: &mut Set, number: usize) {
         if set.dirty.ways() > set.max_dirty_ways.into()
             && let Some(way) = set.excess_dirty()
         {

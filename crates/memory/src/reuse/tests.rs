@@ -59,7 +59,7 @@ fn sweep(gpu: &str, bytes: u64, sweeps: u64, flushes: &[bool]) -> Option<Curve> 
     let chip = warpgrind_chip::find(gpu).unwrap();
     let (mut l2, mut outbox, mut batches) = (L2::new(&chip), Outbox::default(), [RequestBatch::new(&chip, 0)]);
     (0..sweeps).for_each(|_| outbox.fetch(Site::new(0, 1), 1 << 30, bytes));
-    batches[0].pack(Vectors::PLAIN, &mut outbox);
+    batches[0].pack(Vectors::PLAIN, &mut outbox, 1);
     for &flush in flushes {
         l2.begin_launch(flush);
         l2.shards()[0].take(Vectors::PLAIN, &mut L2Workspace::default(), &batches);

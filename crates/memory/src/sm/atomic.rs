@@ -3,6 +3,7 @@
 use warpgrind_lanes::{Addresses, first_of_each, per_lane, vectorised};
 use warpgrind_profile::{Event, Operation};
 
+use super::fills::Fills;
 use super::{Execution, Rules, Served, SmMemory, SmWorkspace};
 use crate::alike::Ranks;
 use crate::coalesce::Coalescer;
@@ -26,7 +27,7 @@ impl SmMemory {
         served: &mut Served,
     ) -> u32 {
         let vectors = self.rules.vectors;
-        vectorised!(vectors, self, workspace, |this, SmWorkspace { outbox, coalescer, .. }| {
+        vectorised!(vectors, self, workspace, |this, SmWorkspace { outbox, fills, coalescer, .. }| {
             let (row, mask) = (this.tally.row(execution.site), addresses.mask());
             let ranks = match (addresses.run(), addresses.offsets()) {
                 (None, Some(offsets)) => Some(Ranks::of(&per_lane(|lane| offsets[lane] >> route.width.ilog2()), mask)),
@@ -43,11 +44,9 @@ impl SmMemory {
                 (left, rank) = (if route.combines(mask) { 0 } else { left & !round }, rank + 1);
                 coalescer.gather(vectors, addresses, round, shift, route.width);
                 used_bytes = used_bytes.max(coalescer.used_bytes());
-                send_round(&mut this.l1, row, outbox, (execution, route), coalescer, &this.rules, served);
+                send_round(&mut this.l1, row, (outbox, fills), (execution, route), coalescer, &this.rules, served);
             }
             row[Event::Requests] += u64::from(!execution.continues);
-            // A reduction has no answer to wait for.
-            served.latency = if route.operation == Operation::Atomic { execution.miss_latency } else { 0 };
             used_bytes
         })
     }
@@ -57,19 +56,22 @@ impl SmMemory {
 fn send_round(
     l1: &mut Cache,
     row: &mut SmRow,
-    outbox: &mut Outbox,
+    (outbox, fills): (&mut Outbox, &mut Fills),
     (execution, route): (&Execution, &Route),
     coalescer: &Coalescer,
     rules: &Rules,
     served: &mut Served,
 ) {
-    // The lowest bits of a request's time give way to its first word.
-    let (lines, time, mut all) = (coalescer.lines(), execution.now as u32 & !31, 0);
+    let (lines, time, mut all) = (coalescer.lines(), execution.now as u32, 0);
     for touch in lines {
         let sectors = sectors_of(touch.words);
         all += sectors.count_ones();
         l1.invalidate(touch.line);
-        let request = Request::new(Kind::Atomic, execution.site, sectors, time | touch.words.trailing_zeros());
+        // A reduction has no answer to wait for.
+        if route.operation == Operation::Atomic {
+            served.latency = served.latency.max(rules.trips.latency(touch.line, sectors, execution, fills));
+        }
+        let request = Request::new(Kind::Atomic, execution.site, sectors, time);
         outbox.send(touch.line, request.with(Request::HOST, execution.host).with(Request::FLOATS, route.has_floats));
     }
     row[Event::Lines] += lines.len() as u64;

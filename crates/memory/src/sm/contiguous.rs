@@ -106,8 +106,14 @@ impl SmMemory {
             let mut served = range.count(row, lines, &this.rules);
             this.lines_looked_up += u64::from(lines);
             if LOAD {
-                let mut load =
-                    Load::new(row, &mut workspace.outbox, &mut this.waiting_reads, execution, lines, &this.rules);
+                let mut load = Load::new(
+                    row,
+                    (&mut workspace.outbox, &mut workspace.fills),
+                    &mut this.waiting_reads,
+                    execution,
+                    lines,
+                    &this.rules,
+                );
                 for touch in touches() {
                     load.cached(&mut this.l1, touch, false);
                 }

@@ -2,6 +2,7 @@
 
 use warpgrind_profile::Event;
 
+use super::fills::Fills;
 use super::merge::MergeBuffer;
 use super::{Execution, Rules, Served, count_misses};
 use crate::coalesce::Touch;
@@ -16,16 +17,15 @@ use crate::tally::{Site, SmRow};
 pub struct Load<'a> {
     row: &'a mut SmRow,
     outbox: &'a mut Outbox,
+    fills: &'a mut Fills,
     waiting: Option<&'a mut MergeBuffer>,
     rules: &'a Rules,
-    execution: Execution,
-    leaves: u32,
+    execution: &'a Execution<'a>,
     is_staged: bool,
     looked_up: u32,
     /// Hits that are counted as something other than reuse.
     not_reused: u32,
     fetched: u32,
-    fetched_lines: u32,
     latency: u32,
 }
 
@@ -33,29 +33,24 @@ impl<'a> Load<'a> {
     #[inline(always)]
     pub fn new(
         row: &'a mut SmRow,
-        outbox: &'a mut Outbox,
+        (outbox, fills): (&'a mut Outbox, &'a mut Fills),
         waiting: &'a mut MergeBuffer,
-        execution: &Execution,
+        execution: &'a Execution,
         lines: u32,
         rules: &'a Rules,
     ) -> Self {
-        let merging = &rules.merging;
-        let waiting = (lines <= merging.load_lines).then_some(waiting);
-        let spread = if lines > merging.steady_lines { lines * merging.spread_cycles } else { 0 };
-        let leaves =
-            (execution.now as u32).wrapping_add(((execution.chance.wrapping_mul(0x9e37_79b9) >> 24) * spread) >> 8);
+        let waiting = (lines <= rules.merging.load_lines).then_some(waiting);
         Self {
             row,
             outbox,
+            fills,
             waiting,
             rules,
-            execution: *execution,
-            leaves,
+            execution,
             is_staged: false,
             looked_up: 0,
             not_reused: 0,
             fetched: 0,
-            fetched_lines: 0,
             latency: 0,
         }
     }
@@ -85,7 +80,7 @@ impl<'a> Load<'a> {
     #[inline(always)]
     pub fn cached_in(&mut self, index: usize, cache: &mut Cache, touch: Touch, fills_lines: bool) {
         let (buffer, now) = (self.execution.site.buffer(), self.execution.now as u32);
-        let Way { set, way, history, is_new } = cache.touch(index, touch.line, buffer, now);
+        let Way { set, way, history, is_new } = cache.touch(index, touch.line, buffer);
         let asked = sectors_of(touch.words);
         let looked_up = if fills_lines { WHOLE_LINE } else { asked };
         self.looked_up += looked_up.count_ones();
@@ -124,9 +119,9 @@ impl<'a> Load<'a> {
         filling: Sectors,
         fills_lines: bool,
     ) {
-        let Execution { site, now, miss_latency, .. } = self.execution;
+        let (&Execution { site, now, .. }, latency) = (self.execution, self.await_trip(touch.line, missing));
         set.valid[way] |= words_of(missing);
-        (set.filling[way], set.arrives[way]) = ((missing | filling) as u8, (now as u32).wrapping_add(miss_latency));
+        (set.filling[way], set.arrives[way]) = ((missing | filling) as u8, (now as u32).wrapping_add(latency));
         if fills_lines {
             set.unasked[way] = (missing & !sectors_of(touch.words)) as u8;
         }
@@ -139,23 +134,31 @@ impl<'a> Load<'a> {
         let sectors = sectors_of(touch.words);
         self.looked_up += sectors.count_ones();
         self.row[Event::L1MissPolicy] += count(sectors);
+        self.await_trip(touch.line, sectors);
         self.fetch(touch.line, sectors);
     }
 
     #[inline(always)]
+    fn await_trip(&mut self, line: u32, sectors: Sectors) -> u32 {
+        let latency = self.rules.trips.latency(line, sectors, self.execution, self.fills);
+        self.latency = self.latency.max(latency);
+        latency
+    }
+
+    #[inline(always)]
     fn fetch(&mut self, line: u32, sectors: Sectors) {
-        let Execution { site, now, host, backlog, .. } = self.execution;
+        let &Execution { site, now, host, backlog, .. } = self.execution;
         self.fetched += sectors.count_ones();
-        self.fetched_lines += 1;
         if let Some(waiting) = &mut self.waiting
             && paired(sectors) != sectors
             && let (place, wait) = (self.outbox.requests().len(), backlog + self.rules.merging.load_cycles)
-            && let Some((earlier, _)) = waiting.join(line, sectors, place, now, wait, self.rules.merging.refused_loads)
+            && let Some((earlier, _)) =
+                waiting.join(line, sectors, place, (now, wait), 0, [self.rules.merging.refused_loads; 2])
             && self.outbox.widen_read(earlier, line, site, sectors)
         {
             return;
         }
-        let request = Request::new(Kind::Read, site, sectors, self.leaves);
+        let request = Request::new(Kind::Read, site, sectors, now as u32);
         self.outbox.send(line, request.with(Request::HOST, host).with(Request::STAGED, self.is_staged));
     }
 
@@ -168,21 +171,17 @@ impl<'a> Load<'a> {
         if self.fetched != 0 {
             self.row[Event::SentToL2] += u64::from(self.fetched);
             served.sectors_moved += self.fetched;
-            // The warp waits for its slowest line, and each is one more chance of going to DRAM.
-            let (expected, [l2, dram]) = (self.execution.miss_latency, [rules.latency.l2, rules.latency.dram]);
-            let slowest = (l2 + expected.saturating_sub(l2) * self.fetched_lines).min(dram);
-            served.latency = served.latency.max(expected).max(slowest);
         }
     }
 
     /// Under write-back, sends the dirty line that a touch is about to evict, and returns its store and sectors.
     pub fn make_room(&mut self, cache: &mut Cache, line: u32) -> Option<(Site, u64)> {
-        send_back(cache, self.outbox, line, self.execution.now as u32)
+        send_back(cache, self.outbox, line)
     }
 }
 
-pub fn send_back(cache: &mut Cache, outbox: &mut Outbox, line: u32, now: u32) -> Option<(Site, u64)> {
-    let dirty = cache.clean_victim(line, now)?;
+pub fn send_back(cache: &mut Cache, outbox: &mut Outbox, line: u32) -> Option<(Site, u64)> {
+    let dirty = cache.clean_victim(line)?;
     outbox.send(dirty.line, Request::new(Kind::Write, dirty.site, dirty.sectors, words_of(dirty.sectors)));
     Some((dirty.site, count(dirty.sectors)))
 }

@@ -3,6 +3,7 @@
 mod atomic;
 mod cluster;
 mod contiguous;
+mod fills;
 mod load;
 mod merge;
 mod recount;
@@ -10,20 +11,25 @@ mod request;
 mod retried;
 mod staged;
 mod store;
+mod trips;
 
 use warpgrind_chip::{Chip, Latency, LocalPolicy, Lsu, Merging, Replacement};
 use warpgrind_lanes::{Addresses, LANES, Mask, Run, Vectors, per_lane, vectorised};
 use warpgrind_profile::{Counts, Curve, Event, Operation};
 
 pub use self::contiguous::Range;
+use self::fills::Fills;
 use self::load::Load;
 use self::merge::MergeBuffer;
 pub use self::recount::Totals;
 use self::request::Shape;
+use self::trips::Trips;
+pub use self::trips::{Congestion, delay};
 use crate::banks::{Banks, Passes, Patterns, Sharing};
 use crate::coalesce::Coalescer;
 use crate::history::History;
 use crate::l1::Cache;
+use crate::l2::L2;
 use crate::outbox::Outbox;
 use crate::reuse::L1Reuse;
 use crate::route::{Handling, Reshaping, Route};
@@ -31,30 +37,37 @@ use crate::sectors::Sectors;
 use crate::tally::{Site, SmRow, Tally, UnitCounts};
 
 /// Fetching all of L1's tags into the host's cache pays once a stretch looks up this many lines.
-const WORTH_WARMING: u64 = 128;
+const WORTH_WARMING: u64 = 32;
 
 /// One execution of a memory instruction.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Execution {
+pub struct Execution<'a> {
     pub site: Site,
+    /// The buffer's first line.
+    pub first_line: u32,
     /// Whether the buffer is in host memory.
     pub host: bool,
     /// Whether other lanes of the same request went to another buffer, and were counted first.
     pub continues: bool,
     /// The SM's clock.
     pub now: u64,
-    /// How long an answer from beyond L1 is expected to take.
+    /// How long its answers from beyond L1 have lately taken on average.
     pub miss_latency: u32,
+    /// While L2 stands still. Its tags then say which lines have to come from memory.
+    pub l2: Option<&'a L2>,
     /// How long a request waits behind earlier ones before it leaves the SM.
     pub backlog: u32,
     /// Any number that differs from one SM to the next.
     pub chance: u32,
+    /// The warp's place in its SM.
+    pub warp: u8,
 }
 
 /// What SMs that never run at the same time can share.
 #[derive(Debug, Default)]
 pub struct SmWorkspace {
     pub outbox: Outbox,
+    pub fills: Fills,
     coalescer: Coalescer,
     /// L1's set for each line of a request.
     sets: [u32; LANES],
@@ -97,6 +110,7 @@ struct Rules {
     vectors: Vectors,
     banks: Banks,
     latency: Latency,
+    trips: Trips,
     fills_lines: bool,
     writes_back: bool,
     threads_per_lookup: u32,
@@ -137,6 +151,7 @@ impl SmMemory {
                 vectors,
                 banks: Banks::new(&chip.shared),
                 latency: chip.latency.clone(),
+                trips: Trips::new(chip, Congestion::default()),
                 fills_lines: chip.l1.fill_bytes == 128,
                 writes_back: chip.l1.local == LocalPolicy::WriteBack,
                 threads_per_lookup: chip.l1.threads_per_lookup,
@@ -180,6 +195,10 @@ impl SmMemory {
         if std::mem::take(&mut self.lines_looked_up) >= WORTH_WARMING {
             self.l1.warm();
         }
+    }
+
+    pub fn set_congestion(&mut self, chip: &Chip, congestion: Congestion) {
+        self.rules.trips = Trips::new(chip, congestion);
     }
 
     /// So far.
@@ -346,8 +365,14 @@ impl SmMemory {
         let (mut served, row) = (Served::default(), self.tally.row(execution.site));
         row[Event::Requests] += u64::from(distinct);
         row[Event::Lines] += lines.len() as u64;
-        let mut load =
-            Load::new(row, &mut workspace.outbox, &mut self.waiting_reads, &execution, lines.len() as u32, &self.rules);
+        let mut load = Load::new(
+            row,
+            (&mut workspace.outbox, &mut workspace.fills),
+            &mut self.waiting_reads,
+            &execution,
+            lines.len() as u32,
+            &self.rules,
+        );
         lines.iter().for_each(|&touch| load.cached(&mut self.constants, touch, false));
         load.finish(&mut served);
         // One address is an operand of the instruction that uses it; more are replays.

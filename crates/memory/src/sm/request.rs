@@ -128,9 +128,10 @@ impl SmMemory {
     #[inline(always)]
     fn load(&mut self, workspace: &mut SmWorkspace, execution: &Execution, served: &mut Served) {
         let hits = self.l1.load_hits(self.rules.vectors, workspace.coalescer.lines(), execution.now as u32);
-        vectorised!(self.rules.vectors, self, workspace, |this, SmWorkspace { outbox, coalescer, sets, .. }| {
+        vectorised!(self.rules.vectors, self, workspace, |this, SmWorkspace { outbox, fills, coalescer, sets, .. }| {
             let (lines, row) = (coalescer.lines(), this.tally.row(execution.site));
-            let mut load = Load::new(row, outbox, &mut this.waiting_reads, execution, lines.len() as u32, &this.rules);
+            let mut load =
+                Load::new(row, (outbox, fills), &mut this.waiting_reads, execution, lines.len() as u32, &this.rules);
             load.add_hits(coalescer.sectors(hits.lines), hits);
             this.l1.find_sets(&lines[hits.lines..], sets);
             for (&touch, &set) in lines[hits.lines..].iter().zip(&*sets) {
@@ -160,9 +161,8 @@ impl SmMemory {
             for (&touch, &set) in lines[hits..].iter().zip(&*sets) {
                 store.keep(set as usize, &mut this.l1, touch, allocates);
             }
-            let is_column = lines.len() as u32 > rules.merging.store_lines
-                && coalescer.are_single()
-                && (4..32).contains(&shape.width);
+            let is_column =
+                lines.len() as u32 > rules.merging.entries && coalescer.are_single() && (4..32).contains(&shape.width);
             if is_column && !execution.host && open_line.is_none() {
                 store.send_column(lines);
             } else {
@@ -189,7 +189,7 @@ impl SmMemory {
             let (lines, row) = (workspace.coalescer.lines(), self.tally.row(execution.site));
             let mut load = Load::new(
                 row,
-                &mut workspace.outbox,
+                (&mut workspace.outbox, &mut workspace.fills),
                 &mut self.waiting_reads,
                 execution,
                 lines.len() as u32,

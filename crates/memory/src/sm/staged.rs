@@ -80,7 +80,7 @@ impl SmMemory {
         (from, shift): (&Addresses, u64),
         to: &[u64; LANES],
     ) -> (Served, u32) {
-        vectorised!(self.rules.vectors, self, workspace, move |this, SmWorkspace { outbox, coalescer, .. }| {
+        vectorised!(self.rules.vectors, self, workspace, move |this, SmWorkspace { outbox, fills, coalescer, .. }| {
             let (mask, all) = (from.mask(), from.all());
             let pieces = Pieces {
                 from: per_lane(|lane| all[lane].wrapping_add(shift) / 16),
@@ -100,7 +100,7 @@ impl SmMemory {
             let (lines, used_bytes) = (coalescer.lines().len() as u32, coalescer.used_bytes());
             let (row, mut served) = (this.tally.row(execution.site), Served::default());
             let mut load =
-                Load::new(row, outbox, &mut this.waiting_reads, execution, count as u32, &this.rules).staged();
+                Load::new(row, (outbox, fills), &mut this.waiting_reads, execution, count as u32, &this.rules).staged();
             requests[..count].iter().for_each(|&request| load.uncached(request));
             load.finish(&mut served);
             let again = served.cost.saturating_sub(looked_up.count_ones());

@@ -18,8 +18,9 @@ pub struct Store<'a> {
     row: &'a mut SmRow,
     outbox: &'a mut Outbox,
     waiting: Option<&'a mut MergeBuffer>,
-    execution: Execution,
-    lines: u32,
+    execution: &'a Execution<'a>,
+    /// As [`MergeBuffer::join`] takes them.
+    refused: [u32; 2],
     wait: u32,
     /// Where the instruction's last request ended. This one goes on in the same request to L2.
     pub open_line: Option<u32>,
@@ -33,13 +34,17 @@ impl<'a> Store<'a> {
         row: &'a mut SmRow,
         outbox: &'a mut Outbox,
         waiting: &'a mut MergeBuffer,
-        execution: &Execution,
+        execution: &'a Execution,
         lines: u32,
         rules: &Rules,
     ) -> Self {
         let wait = rules.store_merge_cycles;
-        let waiting = (wait != 0 && lines <= rules.merging.store_lines).then_some(waiting);
-        Self { row, outbox, waiting, execution: *execution, lines, wait, open_line: None, sectors: 0, sent: 0 }
+        let (waiting, wait) =
+            ((wait != 0 && lines <= rules.merging.entries).then_some(waiting), wait + execution.backlog);
+        // The more lines a store has, the likelier that another warp's push them out.
+        let most = rules.merging.store_lines;
+        let refused = [lines.saturating_sub(most + 1), if lines > most { 16 } else { lines }];
+        Self { row, outbox, waiting, execution, refused, wait, open_line: None, sectors: 0, sent: 0 }
     }
 
     /// Counts sectors that [`Cache::store_hits`] served.
@@ -56,8 +61,7 @@ impl<'a> Store<'a> {
         self.sectors += sectors.count_ones();
         if allocates {
             // Only a chip that writes local memory back has dirty lines, and its global stores evict.
-            let Way { set, way, history, is_new } =
-                l1.touch(index, touch.line, site.buffer(), self.execution.now as u32);
+            let Way { set, way, history, is_new } = l1.touch(index, touch.line, site.buffer());
             if is_new {
                 set.valid[way] = touch.words;
                 return count_misses(self.row, history, touch.line, sectors, site.buffer(), true);
@@ -83,11 +87,12 @@ impl<'a> Store<'a> {
     /// `bytes` are those of each sector, for a store that is narrower than a word.
     #[inline(always)]
     pub fn send(&mut self, touch: Touch, bytes: Option<&[u32; 4]>) {
-        let (Execution { site, now, host, .. }, sectors) = (self.execution, sectors_of(touch.words));
-        // The more lines a store has, the likelier that another warp's push them out.
+        let (&Execution { site, now, host, warp, .. }, sectors) = (self.execution, sectors_of(touch.words));
         let place = self.outbox.requests().len();
-        let joined =
-            self.waiting.as_mut().and_then(|it| it.join(touch.line, sectors, place, now, self.wait, self.lines));
+        let joined = self
+            .waiting
+            .as_mut()
+            .and_then(|it| it.join(touch.line, sectors, place, (now, self.wait), warp, self.refused));
         let counted = sectors & !joined.map_or(0, |(_, before)| before);
         self.sent += counted.count_ones();
         let mut continues = joined.is_some() || self.open_line == Some(touch.line);
@@ -114,11 +119,11 @@ impl<'a> Store<'a> {
 
 /// The line is kept, dirty, and reaches L2 only when it is evicted.
 pub fn write_back(l1: &mut Cache, tally: &mut Tally<SmRow>, outbox: &mut Outbox, execution: &Execution, touch: Touch) {
-    let (site, now) = (execution.site, execution.now as u32);
-    if let Some((writer, sectors)) = send_back(l1, outbox, touch.line, now) {
+    let site = execution.site;
+    if let Some((writer, sectors)) = send_back(l1, outbox, touch.line) {
         tally.row(writer)[Event::SentToL2] += sectors;
     }
-    let Way { set, way, history, .. } = l1.touch(l1.set_of(touch.line), touch.line, site.buffer(), now);
+    let Way { set, way, history, .. } = l1.touch(l1.set_of(touch.line), touch.line, site.buffer());
     if std::mem::replace(&mut set.valid[way], !0) == 0 {
         count_misses(tally.row(site), history, touch.line, WHOLE_LINE, site.buffer(), true);
     } else {

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use warpgrind_chip::Chip;
 use warpgrind_exec::lanes::Vectors;
+use warpgrind_memory::Transfer;
 use warpgrind_profile::{self as profile, LoadCaching, Occupancy};
 use warpgrind_ptx::{Module, VariableId};
 
@@ -156,23 +157,23 @@ impl Device {
     }
 
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), MemoryError> {
-        self.pass_through_l2(address, bytes.len() as u64, true)?;
+        self.pass_through_l2(address, bytes.len() as u64, Transfer::Written)?;
         self.write_uncached(address, bytes)
     }
 
     pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), MemoryError> {
-        self.pass_through_l2(address, bytes.len() as u64, false)?;
+        self.pass_through_l2(address, bytes.len() as u64, Transfer::Read)?;
         self.heap.read(address, bytes)
     }
 
     pub fn copy(&mut self, to: u64, from: u64, size: u64) -> Result<(), MemoryError> {
-        self.pass_through_l2(from, size, false)?;
-        self.pass_through_l2(to, size, true)?;
+        self.pass_through_l2(from, size, Transfer::Read)?;
+        self.pass_through_l2(to, size, Transfer::Written)?;
         self.heap.copy(to, from, size).map(|()| self.checker.memory.unset.copy(to, from, size))
     }
 
     pub fn fill(&mut self, address: u64, byte: u8, size: u64) -> Result<(), MemoryError> {
-        self.pass_through_l2(address, size, true)?;
+        self.pass_through_l2(address, size, Transfer::Filled)?;
         self.heap.fill(address, byte, size).map(|()| self.checker.memory.unset.set(address..address + size))
     }
 
@@ -189,7 +190,7 @@ impl Device {
     /// Where in the host's memory a range is, until it is freed. The caches take it as a copy.
     /// The caller may write there between any two launches, whatever `writes` says.
     pub fn expose(&mut self, address: u64, size: u64, writes: bool) -> Result<u64, MemoryError> {
-        self.pass_through_l2(address, size, writes)?;
+        self.pass_through_l2(address, size, if writes { Transfer::Written } else { Transfer::Read })?;
         match writes {
             true => self.heap.host_changes(address..address + size),
             false => self.heap.host_reads(&(address..address + size)),
@@ -204,10 +205,10 @@ impl Device {
     }
 
     /// A copy does, if the caches are kept between launches.
-    fn pass_through_l2(&mut self, address: u64, size: u64, writes: bool) -> Result<(), MemoryError> {
+    fn pass_through_l2(&mut self, address: u64, size: u64, transfer: Transfer) -> Result<(), MemoryError> {
         let chunk = self.heap.chunk_holding(address, size)?;
         if !self.options.flush && !chunk.kind.is_in_host_memory() && self.engines[0].is_free() {
-            self.engines[0].l2.transfer(address.wrapping_add(chunk.shift()), size, writes);
+            self.engines[0].l2.transfer(address.wrapping_add(chunk.shift()), size, transfer);
         }
         Ok(())
     }

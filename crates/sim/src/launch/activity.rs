@@ -22,18 +22,27 @@ pub enum Stall {
     Drain,
 }
 
-/// In the order of [`Stall`].
-const EFFORTS: [Effort; 9] = [
-    Effort::NotSelected,
-    Effort::MathPipeThrottle,
-    Effort::MioThrottle,
-    Effort::LgThrottle,
-    Effort::ShortScoreboard,
-    Effort::LongScoreboard,
-    Effort::Barrier,
-    Effort::Sleeping,
-    Effort::Drain,
-];
+impl Stall {
+    /// Each with the effort that the profile has it under.
+    const ALL: [(Self, Effort); 9] = [
+        (Self::NotSelected, Effort::NotSelected),
+        (Self::MathPipe, Effort::MathPipeThrottle),
+        (Self::SharedQueue, Effort::MioThrottle),
+        (Self::GlobalQueue, Effort::LgThrottle),
+        (Self::ShortScoreboard, Effort::ShortScoreboard),
+        (Self::LongScoreboard, Effort::LongScoreboard),
+        (Self::Barrier, Effort::Barrier),
+        (Self::Sleeping, Effort::Sleeping),
+        (Self::Drain, Effort::Drain),
+    ];
+}
+
+/// While an SM is held back it stays full of blocks, but their warps end one by one. That leaves this share of a large
+/// block's places empty, as the `stores` and `scatter` launches of validation/ladders show.
+const ENDED_WHILE_HELD: f64 = 0.2;
+/// In those launches, warps whose stores queue wait at their exit, and half as long for a store to take its registers.
+/// The rest of the time, any loads wait behind the stores.
+const STORES_WAIT_AS: [(Effort, f64); 2] = [(Effort::Drain, 0.5), (Effort::ShortScoreboard, 0.25)];
 
 /// These are noticed at the end of a turn, but suffered all through it.
 const QUEUEING: [Effort; 4] =
@@ -43,13 +52,20 @@ const QUEUEING: [Effort; 4] =
 pub struct SegmentCounts {
     pub executions: u64,
     pub lanes: u64,
-    stalls: [u64; EFFORTS.len()],
+    stalls: [u64; Stall::ALL.len()],
 }
 
 impl SegmentCounts {
     #[inline(always)]
     pub fn stall(&mut self, why: Stall, cycles: u64) {
         self.stalls[why as usize] += cycles;
+    }
+
+    /// Moves a turn's end on to a time, if that is later.
+    #[inline(always)]
+    pub fn stall_until(&mut self, why: Stall, end: &mut u64, time: u64) {
+        self.stall(why, time.saturating_sub(*end));
+        *end = time.max(*end);
     }
 }
 
@@ -60,98 +76,112 @@ pub(super) fn fetch_cycles(plan: &Plan, groups: &[Group]) -> u64 {
     instructions * u64::from(plan.request.chip.queueing.fetch_percent) / 100
 }
 
+/// Cycles or counts, by line.
+#[derive(Default)]
+struct Sums(BTreeMap<(usize, Effort), f64>);
+
+impl Sums {
+    fn add(&mut self, line: usize, effort: Effort, amount: f64) {
+        *self.0.entry((line, effort)).or_default() += amount;
+    }
+
+    fn of(&self, effort: Effort) -> Vec<(usize, f64)> {
+        self.0.iter().filter(|(key, _)| key.1 == effort).map(|(key, &sum)| (key.0, sum)).collect()
+    }
+
+    /// Shares an amount among lines, by their weights.
+    fn spread(&mut self, effort: Effort, amount: f64, weights: &[(usize, f64)]) {
+        let all = total(weights).max(1.0);
+        weights.iter().for_each(|&(line, weight)| self.add(line, effort, amount * weight / all));
+    }
+
+    fn into_lines(self) -> Vec<LineEffort> {
+        let mut lines: BTreeMap<usize, BTreeMap<Effort, u64>> = BTreeMap::new();
+        for ((line, effort), amount) in self.0.into_iter().filter(|&(_, amount)| amount >= 0.5) {
+            lines.entry(line).or_default().insert(effort, amount.round() as u64);
+        }
+        lines.into_iter().map(|(line, efforts)| LineEffort { line, efforts }).collect()
+    }
+}
+
+fn total(weights: &[(usize, f64)]) -> f64 {
+    weights.iter().map(|(_, weight)| weight).sum()
+}
+
 /// `held` is how long the queues of L2 and DRAM held all SMs back, which the SMs' own clocks do not know.
 pub(super) fn collect(plan: &Plan, groups: &mut [Group], sites: &[Site], held: u64) -> Activity {
-    let (segments, mut sums) = (&plan.request.kernel.segments, BTreeMap::<(usize, Effort), f64>::new());
-    let mut add = |line: usize, effort: Effort, amount: f64| *sums.entry((line, effort)).or_default() += amount;
-    let (mut waited, mut pooled) = (vec![], vec![]);
+    let (segments, mut sums) = (&plan.request.kernel.segments, Sums::default());
+    let (mut executions, mut queueing) = (vec![], [0.0; QUEUEING.len()]);
     for (number, addends) in segments.addends.iter().enumerate() {
-        let of_groups = || groups.iter().map(|group| &group.state.segments[number]);
-        let [executions, lanes] = of_groups().fold([0, 0], |sum, it| [sum[0] + it.executions, sum[1] + it.lanes]);
-        if executions == 0 {
+        let sum = |count: &dyn Fn(&SegmentCounts) -> u64| {
+            groups.iter().map(|group| count(&group.state.segments[number])).sum::<u64>() as f64
+        };
+        let (warps, lanes) = (sum(&|it| it.executions), sum(&|it| it.lanes));
+        executions.push(warps);
+        if warps == 0.0 {
             continue;
         }
-        for addend in addends {
-            add(addend.line, addend.effort, addend.for_warp * executions as f64 + addend.for_lane * lanes as f64);
-        }
-        for (stall, effort) in EFFORTS.into_iter().enumerate() {
-            let cycles = of_groups().map(|counts| counts.stalls[stall]).sum::<u64>() as f64;
-            match effort {
-                _ if QUEUEING.contains(&effort) => pooled.push((effort, cycles)),
-                _ => add(segments.ends[number], effort, cycles),
+        addends.iter().for_each(|it| sums.add(it.line, it.effort, it.for_warp * warps + it.for_lane * lanes));
+        for (stall, effort) in Stall::ALL {
+            let cycles = sum(&|it| it.stalls[stall as usize]);
+            match QUEUEING.iter().position(|&it| it == effort) {
+                Some(kind) => queueing[kind] += cycles,
+                None => sums.add(segments.ends[number], effort, cycles),
             }
-            waited
-                .extend((effort == Effort::LongScoreboard && cycles > 0.0).then_some((segments.ends[number], cycles)));
         }
     }
+    let exit = executions.iter().rposition(|&warps| warps != 0.0).map(|last| (segments.ends[last], 1.0));
 
-    let queued: u64 = active_sms(groups).map(|sm| sm.pending.tensor.busy + sm.pending.tensor.lent).sum();
-    let runs = |number: usize| groups.iter().map(|group| group.state.segments[number].executions as f64).sum::<f64>();
-    let mut products: Vec<_> = segments.queued_products.iter().map(|&(number, line)| (line, runs(number))).collect();
     // A listing may put all products in code that did not run. Their cycles then go to the kernel's end.
-    if products.iter().all(|&(_, runs)| runs == 0.0) {
-        products.extend(segments.ends.last().map(|&line| (line, 1.0)));
-    }
-    let all_runs: f64 = products.iter().map(|(_, runs)| runs).sum();
-    for (line, runs) in products.into_iter().filter(|_| queued != 0) {
-        add(line, Effort::TensorCycles, queued as f64 * runs / all_runs);
-    }
+    let queued: u64 = active_sms(groups).map(|sm| sm.pending.tensor.busy + sm.pending.tensor.lent).sum();
+    let products: Vec<_> = segments.queued_products.iter().map(|&(number, line)| (line, executions[number])).collect();
+    sums.spread(Effort::TensorCycles, queued as f64, if total(&products) == 0.0 { exit.as_slice() } else { &products });
 
-    let (mut activity, held_occupancy) =
-        (Activity::default(), 1.0 - 0.2 * (1.0 - 1.0 / f64::from(plan.bound.geometry.warps_per_block())));
-    let (full, mut blocked) = (plan.occupancy.blocks_per_sm, 0.0);
-    let (last, warps) = (active_sms(groups).map(|sm| sm.end_time()).max(), plan.bound.geometry.warps_per_block());
+    let (activity, held_warp_cycles) = add_up_sms(plan, groups, held);
+    share_held_cycles(&mut sums, held_warp_cycles, store_share(sites), exit.as_slice());
+    let shared = sites.iter().filter(|site| site.class.space == Space::Shared);
+    let passes =
+        shared.filter_map(|site| Some((segments.accesses[site.access?]?, site.counts[Event::Wavefronts] as f64)));
+    spread_queueing(&mut sums, queueing, &passes.collect::<Vec<_>>());
+    Activity { lines: sums.into_lines().into(), ..activity }
+}
+
+/// Also gives the part of the warps' cycles in which their SMs were held back.
+fn add_up_sms(plan: &Plan, groups: &mut [Group], held: u64) -> (Activity, f64) {
+    let (warps, full) = (f64::from(plan.bound.geometry.warps_per_block()), plan.occupancy.blocks_per_sm);
+    let last = active_sms(groups).map(|sm| sm.end_time()).fold(1, u64::max);
+    let (mut activity, mut held_warp_cycles) = (Activity::default(), 0.0);
     for sm in active_sms(groups) {
-        let times = sm.times();
-        // While an SM is held back it stays full of blocks, but their warps end one by one.
-        let stretch = held as f64 * sm.end_time() as f64 / last.unwrap_or(0).max(1) as f64;
-        let most = (sm.finished_blocks.min(full.into()) * u64::from(warps)) as f64;
-        blocked += stretch * most * held_occupancy;
+        let (times, stretch) = (sm.times(), held as f64 * sm.end_time() as f64 / last as f64);
+        held_warp_cycles +=
+            stretch * sm.finished_blocks.min(full.into()) as f64 * (warps - ENDED_WHILE_HELD * (warps - 1.0));
         activity.sm_cycles += times.active_cycles + stretch as u64;
         activity.warp_cycles += times.warp_cycles;
         activity.l1_cycles += times.l1_cycles;
     }
-    activity.warp_cycles += blocked as u64;
+    activity.warp_cycles += held_warp_cycles as u64;
+    (activity, held_warp_cycles)
+}
 
-    // Loads and stores queue together. A warp waits for the first at their use, and for the second at its exit.
-    let stored = store_share(sites);
-    let all_waits: f64 = waited.iter().map(|(_, cycles)| cycles).sum();
-    let drained = if all_waits == 0.0 { blocked } else { blocked * stored / 2.0 };
-    waited
-        .iter()
-        .for_each(|&(line, cycles)| add(line, Effort::LongScoreboard, (blocked - drained) * cycles / all_waits));
-    if let Some(last) =
-        (0..segments.ends.len()).rfind(|&it| groups.iter().any(|group| group.state.segments[it].executions != 0))
-    {
-        add(segments.ends[last], Effort::Drain, drained);
-    }
-
-    let passes = sites.iter().filter(|site| site.class.space == Space::Shared);
-    let passes =
-        passes.filter_map(|site| Some((segments.accesses[site.access?]?, site.counts[Event::Wavefronts] as f64)));
-    spread_queueing(&mut sums, &pooled, &passes.collect::<Vec<_>>());
-
-    let mut lines: BTreeMap<usize, BTreeMap<Effort, u64>> = BTreeMap::new();
-    for ((line, effort), amount) in sums.into_iter().filter(|&(_, amount)| amount >= 0.5) {
-        lines.entry(line).or_default().insert(effort, amount.round() as u64);
-    }
-    Activity { lines: lines.into_iter().map(|(line, efforts)| LineEffort { line, efforts }).collect(), ..activity }
+/// Loads and stores queue together, and `stored` is the stores' share.
+fn share_held_cycles(sums: &mut Sums, cycles: f64, stored: f64, exit: &[(usize, f64)]) {
+    let (waits, of_stores) =
+        (sums.of(Effort::LongScoreboard), STORES_WAIT_AS.iter().map(|(_, share)| share).sum::<f64>());
+    let stored = if total(&waits) == 0.0 { 1.0 / of_stores } else { stored };
+    STORES_WAIT_AS.into_iter().for_each(|(effort, share)| sums.spread(effort, cycles * stored * share, exit));
+    sums.spread(Effort::LongScoreboard, cycles * (1.0 - stored * of_stores), &waits);
 }
 
 /// Shares each kind of queueing among the lines, by their work for the unit that it is for.
-fn spread_queueing(sums: &mut BTreeMap<(usize, Effort), f64>, noticed: &[(Effort, f64)], passes: &[(usize, f64)]) {
+fn spread_queueing(sums: &mut Sums, cycles: [f64; QUEUEING.len()], passes: &[(usize, f64)]) {
     use Effort::*;
-    let of =
-        |wanted| sums.iter().filter(|(key, _)| key.1 == wanted).map(|(key, &sum)| (key.0, sum)).collect::<Vec<_>>();
-    let total = |work: &[(usize, f64)]| work.iter().map(|it| it.1).sum::<f64>();
-    let pipes = [AluCycles, FmaCycles, ProductCycles, DoubleCycles, TensorCycles].map(of);
+    let pipes = [AluCycles, FmaCycles, ProductCycles, DoubleCycles, TensorCycles].map(|pipe| sums.of(pipe));
     let busiest = pipes.into_iter().max_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or_default();
-    let (issue, queued) =
-        (of(Instructions), [passes, &of(ExchangeCycles), &of(SpecialCycles), &of(AddressCycles)].concat());
-    for (effort, work) in QUEUEING.into_iter().zip([&issue, &busiest, &queued, &queued]) {
-        let cycles: f64 = noticed.iter().filter(|it| it.0 == effort).map(|it| it.1).sum();
-        let all = total(work).max(1.0);
-        work.iter().for_each(|&(line, part)| *sums.entry((line, effort)).or_default() += cycles * part / all);
+    let queued = [passes, &sums.of(ExchangeCycles), &sums.of(SpecialCycles), &sums.of(AddressCycles)].concat();
+    for ((effort, cycles), work) in
+        QUEUEING.into_iter().zip(cycles).zip([&sums.of(Instructions), &busiest, &queued, &queued])
+    {
+        sums.spread(effort, cycles, work);
     }
 }
 

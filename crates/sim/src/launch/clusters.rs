@@ -8,7 +8,7 @@ use warpgrind_exec::Membership;
 
 use super::check::triple;
 use super::dispatch::Selection;
-use super::engine::{Group, active_sms, group_count};
+use super::engine::{Group, active_sms, first_sm_of, group_count};
 use super::epochs::Worker;
 use super::sm::{Epoch, Sm};
 use super::{LaunchConfig, LaunchError, Plan};
@@ -43,14 +43,14 @@ pub(super) fn run(plan: &Plan, epoch: &Epoch, groups: &mut [Group], worker: &mut
         groups.iter_mut().for_each(|group| group.run_sms(plan, &part, &mut worker.scratch));
     }
     for group in groups {
-        group.batch.pack(plan.request.options.vectors, &mut group.state.memory.outbox);
+        group.send_requests(plan, epoch);
     }
 }
 
 /// How many clusters of `blocks` can be resident, when an SM holds `blocks_per_sm`.
 pub fn resident_clusters(chip: &Chip, blocks: u32, blocks_per_sm: u32) -> u32 {
     let (groups, step) = (group_count(chip), groups_per_neighbourhood(chip, blocks));
-    let first_sm = |group: u32| (group.min(groups) * chip.sm.count).div_ceil(groups);
+    let first_sm = |group: u32| first_sm_of(chip, group);
     let neighbourhoods = (0..groups).step_by(step as usize).map(|first| first_sm(first + step) - first_sm(first));
     neighbourhoods.filter(|&sms| sms >= blocks).map(|sms| sms * blocks_per_sm / blocks.max(1)).sum()
 }
@@ -87,26 +87,30 @@ pub(super) fn block_number(grid: [u32; 3], sizes: [u32; 3], mut cluster: u64, mu
     number
 }
 
-/// Starts clusters in each neighbourhood in turn, while any has room. `started` counts blocks.
+/// Starts clusters in turn in each of the emptiest neighbourhoods, while any has room. `started` counts blocks.
 pub(super) fn deal(plan: &Plan, sizes: [u32; 3], groups: &mut [Group], chosen: &Selection, started: &mut u64) {
     let (geometry, size) = (&plan.bound.geometry, sizes.iter().product::<u32>());
-    let mut has_room = true;
-    while std::mem::take(&mut has_room) {
-        for neighbourhood in groups.chunks_mut(groups_together(plan)) {
-            let mut sms: Vec<&mut Sm> =
-                active_sms(neighbourhood).filter(|sm| sm.vacancies(plan).next().is_some()).collect();
-            if sms.len() < size as usize || *started == chosen.blocks {
-                continue;
+    let sms_of = groups.chunks_mut(groups_together(plan)).map(|groups| active_sms(groups).collect::<Vec<_>>());
+    let mut neighbourhoods: Vec<_> = sms_of.map(|mut sms| (rank_by_room(plan, &mut sms, size), sms)).collect();
+    while let Some(most @ 1..) = neighbourhoods.iter().map(|&(room, _)| room).max() {
+        for (room, sms) in neighbourhoods.iter_mut().filter(|(room, _)| *room == most) {
+            if *started == chosen.blocks {
+                return;
             }
-            sms.sort_by_key(|sm| Reverse(sm.vacancies(plan).count()));
-            for ((sm, membership), rank) in sms.into_iter().zip(Membership::of_cluster(size)).zip(0..) {
+            for ((sm, membership), rank) in sms.iter_mut().zip(Membership::of_cluster(size)).zip(0..) {
                 sm.start_member(
                     plan,
                     block_number(geometry.grid, sizes, chosen.block(*started) / u64::from(size), rank),
                     membership,
                 );
             }
-            (*started, has_room) = (*started + u64::from(size), true);
+            (*started, *room) = (*started + u64::from(size), rank_by_room(plan, sms, size));
         }
     }
+}
+
+/// Puts the emptiest SMs first. Returns the vacancies of the fullest that a cluster of so many blocks would need.
+fn rank_by_room(plan: &Plan, sms: &mut [&mut Sm], blocks: u32) -> usize {
+    sms.sort_by_key(|sm| Reverse(sm.vacancies(plan).count()));
+    sms.get(blocks as usize - 1).map_or(0, |sm| sm.vacancies(plan).count())
 }

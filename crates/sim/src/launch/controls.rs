@@ -8,7 +8,7 @@ use warpgrind_profile::{Counts, Launch};
 use super::engine::active_sms;
 use super::epochs::Run;
 use super::gates::GateCounts;
-use super::timing::{self, AccessCost};
+use super::timing::{self, AccessCost, Charge};
 
 /// Runs a skeleton, and makes something of it.
 pub trait Sampler: Send {
@@ -89,7 +89,7 @@ impl Controls<'_, '_, '_> {
     /// Opens a gate for a share of the warps, and charges the others `cost`.
     pub fn set_gate(&mut self, number: usize, share: f64, cost: AccessCost) {
         for gate in self.0.groups.iter_mut().map(|group| &mut group.state.gates[number]) {
-            (gate.opens_for, gate.cost) = ((share * (1u64 << 32) as f64) as u64, cost);
+            (gate.opens_for, gate.charge) = ((share * (1u64 << 32) as f64) as u64, Charge::of(cost));
         }
     }
 

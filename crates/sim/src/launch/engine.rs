@@ -28,6 +28,13 @@ pub fn group_count(chip: &Chip) -> u32 {
     chip.sm.count.min(2 * chip.gpc.count)
 }
 
+/// SMs come in pairs (TPCs), which no group splits if the chip has enough of them.
+pub fn first_sm_of(chip: &Chip, group: u32) -> u32 {
+    let (sms, groups) = (chip.sm.count, group_count(chip));
+    let together = if sms.is_multiple_of(2) && sms >= 2 * groups { 2 } else { 1 };
+    (group.min(groups) * sms / together).div_ceil(groups) * together
+}
+
 /// Neighbouring SMs whose requests reach L2 in one stream. Any host thread can run any group.
 #[repr(align(128))]
 pub struct Group {
@@ -46,9 +53,15 @@ impl Group {
 
     pub(super) fn run(&mut self, plan: &Plan, epoch: &Epoch, Worker { scratch, outbox, .. }: &mut Worker) {
         self.state.memory.outbox.trade_memory(outbox);
+        self.state.memory.fills.resume();
         self.run_sms(plan, epoch, scratch);
-        self.batch.pack(plan.request.options.vectors, &mut self.state.memory.outbox);
+        self.send_requests(plan, epoch);
         self.state.memory.outbox.trade_memory(outbox);
+    }
+
+    pub(super) fn send_requests(&mut self, plan: &Plan, epoch: &Epoch) {
+        self.state.memory.fills.end_epoch();
+        self.batch.pack(plan.request.options.vectors, &mut self.state.memory.outbox, epoch.cycles as u32);
     }
 
     pub(super) fn run_sms(&mut self, plan: &Plan, epoch: &Epoch, scratch: &mut warpgrind_exec::Scratch) {
@@ -102,11 +115,11 @@ pub struct Engine {
 impl Engine {
     pub fn new(chip: &Chip, threads: usize, vectors: Vectors) -> Self {
         let threads = if threads == 0 { std::thread::available_parallelism().map_or(1, usize::from) } else { threads };
-        let (sms, groups) = (chip.sm.count, group_count(chip));
+        let groups = group_count(chip);
         let memory = SmMemory::new(chip, vectors);
         let batch = |group: u32| RequestBatch::new(chip, group * chip.gpc.count.min(groups) / groups);
         let group = |number: u32| Group {
-            sms: ((number * sms).div_ceil(groups)..((number + 1) * sms).div_ceil(groups))
+            sms: (first_sm_of(chip, number)..first_sm_of(chip, number + 1))
                 .map(|sm| Sm::new(chip, sm, memory.clone()))
                 .collect(),
             active: 0,
@@ -288,6 +301,7 @@ impl Engine {
         }
         let mut last_code_cache = None;
         for group in &mut self.groups[..active_groups] {
+            group.state.memory.fills.begin_launch();
             group.state.segments.clear();
             group.state.segments.resize(program.segments.len(), Default::default());
             group.state.regions.clear();

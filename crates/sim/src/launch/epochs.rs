@@ -17,10 +17,15 @@ use super::engine::{Group, active_sms};
 use super::queues::MemoryQueues;
 use super::sm::Epoch;
 use super::stall::Stall;
+use super::timing::Phase;
 use super::{Awaited, Course, Fault, Observer, Plan, Progress, messages, timing};
 
 /// Waking other threads costs about as much as this many warp instructions, or requests to L2.
 const WORTH_SHARING: u64 = 2000;
+/// SMs mostly wait if they have so many cycles for each of their instructions and requests.
+const IDLE_CYCLES_EACH: u64 = 2;
+/// Blocks are dealt ahead for a whole epoch, so epochs are short again while the last waves are shared out.
+const LAST_WAVES: u64 = 4;
 /// What a launch keeps of its printing.
 pub const MAX_PRINTED_BYTES: usize = 64 << 20;
 
@@ -40,11 +45,7 @@ enum Task<'a> {
 }
 
 /// Does the tasks in their order, on as many threads as there are workers.
-fn share<'a>(
-    workers: &mut [Worker],
-    tasks: impl Iterator<Item = Task<'a>> + Send,
-    run: impl Fn(Task, &mut Worker) + Sync,
-) {
+fn share<T>(workers: &mut [Worker], tasks: impl Iterator<Item = T> + Send, run: impl Fn(T, &mut Worker) + Sync) {
     let tasks = Mutex::new(tasks);
     let work = |worker: &mut Worker| {
         while let Some(task) = tasks.lock().ok().and_then(|mut tasks| tasks.next()) {
@@ -78,6 +79,7 @@ pub struct State {
     miss_latencies: Vec<u32>,
     pub epoch_cycles: u64,
     is_in_pool: bool,
+    asks_l2: bool,
     /// The warp instructions that the next epoch is likely to have, and the requests that it has to serve.
     expected_work: u64,
     requests: u64,
@@ -99,7 +101,7 @@ impl State {
     pub(super) fn new(plan: &Plan) -> Self {
         let (chip, geometry) = (plan.request.chip, plan.bound.geometry);
         let first_miss = if plan.request.options.flush { chip.latency.dram } else { chip.latency.l2 };
-        let resident_blocks = geometry.blocks().min(u64::from(plan.occupancy.blocks_per_sm * chip.sm.count));
+        let resident_blocks = geometry.blocks().min(plan.wave());
         Self {
             started: Instant::now(),
             miss_latencies: vec![first_miss; plan.bound.program.accesses.len()],
@@ -107,6 +109,7 @@ impl State {
             expected_work: 10 * resident_blocks * u64::from(geometry.warps_per_block()),
             requests: 0,
             is_in_pool: false,
+            asks_l2: false,
             last_commit: Commit::default(),
             instructions: 0,
             blocks_done: 0,
@@ -133,6 +136,7 @@ impl Run<'_, '_> {
         let plan = self.plan;
         self.state.is_in_pool = in_pool;
         self.call_sampler(false);
+        self.state.asks_l2 = self.is_worth_asking_l2();
         self.dispatcher.deal(plan, self.groups);
         let now =
             active_sms(self.groups).filter_map(|sm| sm.next_time(plan)).min().filter(|_| self.state.fault.is_none());
@@ -182,18 +186,38 @@ impl Run<'_, '_> {
         self.state.requests = 0;
     }
 
+    /// Whether each miss's latency should come from L2's tags, and not from its instruction's mean. In a single wave of
+    /// warps that mostly wait, the one with the most misses sets the time. It then costs little to serve L2 first and to look.
+    fn is_worth_asking_l2(&self) -> bool {
+        let (plan, state) = (self.plan, &*self.state);
+        let sm_cycles = state.epoch_cycles * self.dispatcher.order().len() as u64;
+        let mostly_waits = (state.expected_work + state.requests) * IDLE_CYCLES_EACH < sm_cycles;
+        plan.modelled && mostly_waits && plan.bound.geometry.blocks() <= plan.wave()
+    }
+
     /// Runs the SMs for an epoch from `now`, if they have work, and serves the requests that were sent before.
     fn work(&mut self, now: Option<u64>, shared: bool) {
         let (plan, sent, vectors) = (self.plan, &*self.sent, self.plan.request.options.vectors);
-        let State { miss_latencies, epoch_cycles, requests, stall, last_commit, queues, .. } = &mut *self.state;
+        let State { miss_latencies, epoch_cycles, requests, asks_l2, stall, last_commit, queues, .. } =
+            &mut *self.state;
+        let workers = if shared { &mut *self.workers } else { &mut self.workers[..1] };
+        let serve = |shard: &mut Shard, worker: &mut Worker| shard.take(vectors, &mut worker.l2, sent);
+        if *asks_l2 && *requests != 0 {
+            share(workers, self.l2.shards().iter_mut(), serve);
+        }
+        let (l2, shards) = match *asks_l2 {
+            true => (Some(&*self.l2), &mut [][..]),
+            false => (None, if *requests == 0 { &mut [] } else { self.l2.shards() }),
+        };
         let (start, more_blocks) = (now.unwrap_or(0), self.dispatcher.has_more());
-        let threads = if shared { self.workers.len() } else { 1 };
+        let threads = workers.len();
         let epoch = Epoch {
             cycles: *epoch_cycles,
             horizon: start + *epoch_cycles,
             more_blocks,
             continues: false,
             miss_latencies,
+            l2,
             congestion: queues.congestion(),
         };
         let run = |task: Task, worker: &mut Worker| match task {
@@ -202,10 +226,8 @@ impl Run<'_, '_> {
             }
             Task::Sms(groups) => groups.iter_mut().for_each(|group| group.run(plan, &epoch, worker)),
             Task::Commit(groups, stall, commit) => *commit = Commit::run(plan, groups, stall, start, threads),
-            Task::Slices(shard) => shard.take(vectors, &mut worker.l2, sent),
+            Task::Slices(shard) => serve(shard, worker),
         };
-        let workers = if shared { &mut *self.workers } else { &mut self.workers[..1] };
-        let shards = if *requests == 0 { &mut [] } else { self.l2.shards() };
         let (beside_sms, beside_commit) = shards.split_at_mut(if last_commit.had_accesses { 0 } else { shards.len() });
         let together = if plan.takes_turns { usize::MAX } else { super::clusters::groups_together(plan) };
         let groups = self.groups.chunks_mut(together).take_while(|_| now.is_some()).map(Task::Sms);
@@ -235,8 +257,14 @@ impl Run<'_, '_> {
             std::mem::swap(&mut group.batch, sent);
             state.requests += sent.len() as u64;
         }
-        state.epoch_cycles =
-            timing::next_epoch(plan.request.chip, state.epoch_cycles, horizon, state.requests, warps_waited);
+        let phase = match () {
+            _ if warps_waited || state.asks_l2 && state.requests != 0 => Phase::Waiting,
+            _ if blocks_done >= plan.wave() && blocks_done + LAST_WAVES * plan.wave() < self.dispatcher.blocks() => {
+                Phase::Steady
+            }
+            _ => Phase::Settling { elapsed: horizon },
+        };
+        state.epoch_cycles = timing::next_epoch(plan.request.chip, state.epoch_cycles, state.requests, phase);
 
         state.fault = messages::first_halt(plan, active_sms(self.groups).filter_map(|sm| sm.halt.as_ref()));
         (state.blocks_done, state.horizon) = (blocks_done, horizon);

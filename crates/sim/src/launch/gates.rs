@@ -3,7 +3,7 @@
 use warpgrind_compile::Work;
 
 use super::port::Port;
-use super::timing::AccessCost;
+use super::timing::{AccessCost, Charge};
 
 /// The golden ratio's multiples fall evenly, so no period in a kernel keeps in step with the gate's opening.
 pub const GOLDEN: u32 = 0x9e37_79b9;
@@ -22,11 +22,11 @@ pub struct GateCounts {
 #[derive(Clone, Copy, Debug)]
 pub struct GateState {
     pub counts: GateCounts,
-    /// It opens for so many of 2^32 warps. The others are charged `cost`.
+    /// It opens for so many of 2^32 warps. The others get the `charge`.
     pub opens_for: u64,
     /// Whether it may be closed later, so that its cost is wanted.
     pub is_timed: bool,
-    pub cost: AccessCost,
+    pub charge: Charge,
 }
 
 impl GateState {
@@ -34,7 +34,7 @@ impl GateState {
         counts: GateCounts { reached: 0, opened: 0, timed: 0, cost: AccessCost::NONE },
         opens_for: 1 << 32,
         is_timed: false,
-        cost: AccessCost::NONE,
+        charge: Charge::of(AccessCost::NONE),
     };
 }
 
@@ -61,7 +61,8 @@ impl<const MODELLED: bool> Port<'_, MODELLED> {
         }
         self.turn = self.turn + *work;
         if MODELLED {
-            self.clock.charge(&mut self.warp, self.turn.cycles, &gate.cost);
+            let luck = luck(self.warp_slot, self.warp.turn_start);
+            self.clock.charge(&mut self.warp, self.turn.cycles, &gate.charge, luck);
         }
         true
     }
@@ -85,4 +86,12 @@ impl<const MODELLED: bool> Port<'_, MODELLED> {
     fn visit(&self, gate: u32) -> (u32, u64, u64) {
         (gate, self.warp_slot, self.warp.turn_start)
     }
+}
+
+/// Neighbouring warps share it for a while, as they would their lines. So do a turn's gates, since the time of each
+/// allowed for the slowest line before it.
+#[inline(always)]
+fn luck(warp_slot: u64, turn_start: u64) -> u32 {
+    let hash = ((turn_start / 512) as u32 ^ (warp_slot as u32 / 2) << 16).wrapping_mul(GOLDEN);
+    (hash ^ hash >> 15).wrapping_mul(GOLDEN)
 }

@@ -212,6 +212,11 @@ impl Plan<'_> {
         self.request.watched.map_or(self.bound.geometry.blocks(), |watched| watched.pass.blocks)
     }
 
+    /// The blocks that the chip holds at once.
+    fn wave(&self) -> u64 {
+        u64::from(self.occupancy.blocks_per_sm * self.request.chip.sm.count)
+    }
+
     /// Whether as many blocks have to be resident as on the GPU.
     fn fills_the_chip(&self) -> bool {
         let blocks_meet = self.bound.program.needs_whole_chip || self.bound.geometry.joint_cluster().is_some();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use warpgrind_chip::LINE_BYTES;
 use warpgrind_compile::Work;
 use warpgrind_exec::{
     AsyncCopy, Batch, CacheHint, Contiguous, Crossing, Observer, OrderedQueue, SmState, Target, TensorCells,
@@ -16,8 +17,9 @@ use super::buffers::fixed_number;
 use super::gates::{Entry, GateState};
 use super::prefetch::{Accessor, GridPosition};
 use super::region::Region;
+use super::sm::Epoch;
 use super::tensor::TensorClock;
-use super::timing::{SmClock, WarpClock};
+use super::timing::{Retries, SmClock, WarpClock};
 use super::{Awaited, Plan, async_copy};
 use crate::trial::{Recording, Step, Way};
 
@@ -88,14 +90,14 @@ pub struct Pending {
     pub printed_too_much: bool,
     pub units: SmState,
     pub tensor: TensorClock,
+    pub retries: Retries,
 }
 
 pub(super) type Modelled<'a> = Port<'a, true>;
 
 pub(super) struct Port<'a, const MODELLED: bool> {
     pub plan: &'a Plan<'a>,
-    /// For each access, how long its misses have been taking.
-    pub miss_latencies: &'a [u32],
+    pub epoch: &'a Epoch<'a>,
     pub group: &'a mut GroupState,
     pub memory: &'a mut SmMemory,
     pub pending: &'a mut Pending,
@@ -153,11 +155,9 @@ impl Observer for Modelled<'_> {
         }
         let accessor = Accessor { block: self.block, is_first_warp: self.warp_in_block == 0, position: self.position };
         region.prefetcher.for_range(&region.span, accessor, low, bytes.into());
-        let miss_latency = self.miss_latencies[access as usize];
-        let execution =
-            Execution { site, now, miss_latency, backlog, chance: self.block as u32, ..Execution::default() };
+        let execution = self.execution(access as usize, site, now, backlog);
         let served = self.memory.contiguous(&mut self.group.memory, &execution, is_load, range);
-        region.missed = served.sectors_moved != 0;
+        self.group.regions[access as usize].missed = served.sectors_moved != 0;
         self.end_contiguous(site, shape, now, served);
     }
 
@@ -187,16 +187,10 @@ impl Observer for Modelled<'_> {
             Target::Local => (fixed_number(BufferKind::Local), false, 0),
         };
         let site = Site::new(access, buffer);
-        let miss_latency = if host { plan.request.chip.latency.host } else { self.miss_latencies[index] };
-        let execution = Execution {
-            site,
-            host,
-            continues: self.split_off & addresses.mask() != 0,
-            now,
-            miss_latency,
-            backlog,
-            chance: self.block as u32,
-        };
+        let execution = self.execution(index, site, now, backlog);
+        let miss_latency = if host { plan.request.chip.latency.host } else { execution.miss_latency };
+        let continues = self.split_off & addresses.mask() != 0;
+        let execution = Execution { host, continues, miss_latency, ..execution };
         self.split_off &= !addresses.mask();
         let (workspace, shift, is_constant) = (&mut self.group.memory, region.shift, region.constant);
         let served = match target {
@@ -218,6 +212,9 @@ impl Observer for Modelled<'_> {
                 now,
                 returning(served, plan.bound.program.accesses[index].width, addresses.mask().count_ones()),
             ),
+        }
+        if target == Target::Shared && route.is_retried() {
+            self.pending.retries.wait(plan.request.chip, (&mut self.warp, self.turn.cycles), self.block, addresses);
         }
         if self.group.recording.wants(self.warp_slot) {
             self.record(site, target, addresses, now);
@@ -280,11 +277,30 @@ impl Observer for Modelled<'_> {
     }
 
     fn data_ready(&mut self) -> &mut u64 {
-        &mut self.warp.time.data_ready
+        &mut self.warp.data_ready
     }
 }
 
-impl Modelled<'_> {
+impl<'a> Modelled<'a> {
+    #[inline(always)]
+    fn execution(&self, access: usize, site: Site, now: u64, backlog: u32) -> Execution<'a> {
+        let (miss_latency, l2, chance) = (self.epoch.miss_latencies[access], self.epoch.l2, self.block as u32);
+        let Region { start, shift, .. } = self.group.regions[access];
+        let first_line = (start.wrapping_add(shift) / LINE_BYTES) as u32;
+        Execution {
+            site,
+            first_line,
+            now,
+            miss_latency,
+            l2,
+            backlog,
+            chance,
+            warp: self.warp_slot as u8,
+            host: false,
+            continues: false,
+        }
+    }
+
     #[inline(always)]
     fn end_contiguous(&mut self, site: Site, shape: Contiguous, now: u64, served: Served) {
         self.clock.served(&mut self.warp, now, returning(served, shape.width, 32));
@@ -303,7 +319,7 @@ impl Modelled<'_> {
             Target::Shared => Way::Shared,
             Target::Local => Way::Local { warp_base: self.plan.local.base_of(self.warp_slot) },
         };
-        let (warp, block, miss_latency) = (self.warp_slot as usize, self.block, self.miss_latencies[access]);
+        let (warp, block, miss_latency) = (self.warp_slot as usize, self.block, self.epoch.miss_latencies[access]);
         self.group.recording.push(Step { addresses: addresses.clone(), way, site, warp, block, now, miss_latency });
     }
 

@@ -4,15 +4,11 @@
 //! the launch stalls while a queue is longer than the SMs' requests in flight could make it.
 
 use warpgrind_chip::{Chip, Costs, Latency, Queueing};
-use warpgrind_memory::ShardLoad;
+use warpgrind_memory::{Congestion, ShardLoad};
 use warpgrind_profile::Busy;
-
-use super::timing::Congestion;
 
 /// An epoch's requests come in a burst, so how busy a unit is is a mean over this many trips to DRAM.
 const TRIPS_REMEMBERED: f64 = 4.0;
-/// All the SMs' requests in flight can be for one slice, so its queue gets this many trips long.
-const SLICE_TRIPS: f64 = 8.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Queue {
@@ -99,7 +95,7 @@ impl MemoryQueues {
         let trip = f64::from(self.latency.dram);
         self.now = (now + sm_clock.saturating_sub(self.sm_clock) as f64)
             .max(last_shared - trip)
-            .max(last_slice - SLICE_TRIPS * trip);
+            .max(last_slice - f64::from(self.queueing.slice_cycles));
         self.sm_clock = self.sm_clock.max(sm_clock);
         for (load, work) in
             self.loads.iter_mut().zip([l2_work / self.slices.len() as f64, self.dram.busy - dram_before])

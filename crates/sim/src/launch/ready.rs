@@ -1,9 +1,15 @@
 //! The warps of an SM that can run, by the time at which they can.
 
+use std::ops::Range;
+
 /// Times are kept in 25 bits, from a base that moves on long before they run out.
 const MAX_DELAY: u64 = (1 << 25) - 2;
 /// Keys are positive as signed numbers, which the host compares more readily.
 const NOT_READY: u32 = i32::MAX as u32;
+
+/// The keys of the warps that are ready but not overdue span no more bits.
+const WINDOW: u32 = 18;
+const YOUNGEST: u32 = NOT_READY >> WINDOW << WINDOW;
 
 static ONE_OF_EIGHT: [[u32; 8]; 8] = {
     let (mut masks, mut lane) = ([[0; 8]; 8], 0);
@@ -20,7 +26,7 @@ static ONE_OF_EIGHT: [[u32; 8]; 8] = {
 #[repr(C, align(64))]
 pub struct Ready {
     keys: [u32; 64],
-    /// The order in which the warps' blocks started.
+    /// The order in which the warps' blocks started, above the bits of [`WINDOW`].
     ranks: [u32; 64],
     base: u64,
 }
@@ -68,30 +74,35 @@ impl Ready {
         self.base + u64::from(self.keys[warp % 64] >> 6)
     }
 
-    /// Makes a warp the youngest, as part of the SM's block number `block`.
+    /// Makes the warps of a block the youngest. Those that have seen 8,191 blocks start are equally old.
     #[inline(always)]
-    pub fn rank(&mut self, warp: usize, block: u64) {
-        self.ranks[warp % 64] = (block % MAX_DELAY) as u32;
+    pub fn rank(&mut self, warps: Range<usize>) {
+        self.ranks = self.ranks.map(|rank| rank.saturating_sub(1 << WINDOW));
+        self.ranks[warps].fill(YOUNGEST);
     }
 
     /// The warp that runs next when the SM is free from `now`, and its time. Of those that are ready by
     /// then it is the oldest block's, so a busy SM finishes blocks one by one, and that block's warps take turns. None
-    /// is passed over for more than `longest_wait`.
+    /// is passed over for more than `longest_wait`, which is below 4,096.
     #[inline(always)]
     pub fn choose(&self, now: u64, longest_wait: u64) -> Option<(u64, usize)> {
-        let first = self.first()?;
-        if first.0 >= now || now - first.0 > longest_wait {
-            return Some(first);
+        let latest = (now.saturating_sub(self.base).min(MAX_DELAY) << 6) as u32 | 63;
+        let overdue = (latest & !63).wrapping_sub((longest_wait as u32) << 6);
+        let (mut first, mut oldest) = (NOT_READY, u32::MAX);
+        for (&key, &rank) in self.keys.iter().zip(&self.ranks) {
+            let is_later = u32::from(key.cast_signed() > latest.cast_signed()).wrapping_neg();
+            (first, oldest) = (first.min(key), oldest.min(rank | key.wrapping_sub(overdue) | is_later));
         }
-        let (latest, mut rank) = (((now - self.base).min(MAX_DELAY) << 6) as u32 | 63, NOT_READY);
-        for (&key, &other) in self.keys.iter().zip(&self.ranks) {
-            rank = rank.min(other | u32::from(key.cast_signed() > latest.cast_signed()).wrapping_neg());
-        }
-        let mut earliest = NOT_READY;
-        for (&key, &other) in self.keys.iter().zip(&self.ranks) {
-            earliest = earliest.min(key | u32::from(other != rank).wrapping_neg());
-        }
-        Some((first.0, earliest as usize % 64))
+        let has_choice = (first.cast_signed() >= overdue.cast_signed()) & (first <= latest);
+        let chosen = std::hint::select_unpredictable(has_choice, oldest, first);
+        (first != NOT_READY).then_some((self.base + u64::from(first >> 6), chosen as usize % 64))
+    }
+
+    /// Those that are ready by a time.
+    #[inline(always)]
+    pub fn count(&self, now: u64) -> u32 {
+        let latest = (now.saturating_sub(self.base).min(MAX_DELAY) << 6) as u32 | 63;
+        self.keys.iter().map(|key| u32::from(key.cast_signed() <= latest.cast_signed())).sum()
     }
 
     /// No warp will start before `now`.

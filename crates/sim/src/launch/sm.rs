@@ -1,5 +1,6 @@
 //! An SM: its resident blocks, and the order in which their warps take turns.
 
+mod blocks;
 mod functional;
 mod laps;
 mod members;
@@ -9,19 +10,19 @@ use std::collections::VecDeque;
 
 use warpgrind_chip::Chip;
 use warpgrind_compile::{Origin, Work};
-use warpgrind_exec::{Arrival, Barriers, Block, Polls, Release, Scratch, Stop, Warp};
-use warpgrind_lanes::{lanes_of, vectorised, warm};
-use warpgrind_memory::SmMemory;
+use warpgrind_exec::{Polls, Scratch, Stop, Warp};
+use warpgrind_lanes::warm;
+use warpgrind_memory::{Congestion, L2, SmMemory};
 use warpgrind_profile::Busy;
 
+use self::blocks::BlockSlot;
 pub use self::laps::Laps;
 use super::Plan;
 use super::activity::Stall;
 use super::port::{GroupState, Modelled, Pending};
-use super::prefetch::GridPosition;
 use super::ready::Ready;
 use super::region::Region;
-use super::timing::{Congestion, SmClock, WarpClock, WarpTime, block_turn, cold_start, lateness, shortest_epoch};
+use super::timing::{SmClock, WarpClock, WarpTime, shortest_epoch};
 
 /// A sleep counts for at most a millisecond, as PTX says.
 const LONGEST_SLEEP_NANOSECONDS: u32 = 1_000_000;
@@ -46,19 +47,6 @@ pub enum Halt {
     Fault(warpgrind_exec::FaultKind, Position),
     /// Every warp of a block that is still running waits at a barrier.
     Deadlock(Vec<Position>),
-}
-
-/// What one resident block takes of its SM.
-#[derive(Default)]
-struct BlockSlot {
-    block: Block,
-    position: GridPosition,
-    barriers: Barriers,
-    /// One bit for each warp that waits at a barrier.
-    waiting: u32,
-    /// The latest time at which one of its warps arrived or exited.
-    latest: u64,
-    started: u64,
 }
 
 /// The cycles in which an SM had a warp, the same for each of its warps, and those in which its L1 was busy.
@@ -95,13 +83,10 @@ pub struct Sm {
     pub skipped_blocks: u64,
     pub finished_blocks: u64,
     pub instructions: u64,
-    /// When its last block ended, and when its last warp would if it were the slowest of the chip.
+    /// When its last block ended.
     end: u64,
-    last_exit: u64,
     /// How long its last block took.
     block_cycles: u64,
-    /// The [`lateness`] of a block's slowest warp, and of the chip's.
-    lateness: [f32; 2],
     pub halt: Option<Halt>,
 }
 
@@ -127,9 +112,7 @@ impl Sm {
             finished_blocks: 0,
             instructions: 0,
             end: 0,
-            last_exit: 0,
             block_cycles: 0,
-            lateness: [0.0; 2],
             halt: None,
         }
     }
@@ -146,13 +129,11 @@ impl Sm {
             self.memory.begin_curve();
         }
         self.pending.ordered.clear();
+        self.pending.retries.clear();
         (self.pending.units, self.pending.tensor) = Default::default();
         (self.pending.written, self.pending.printed_too_much) = (0, false);
         self.clock = SmClock::new(plan.request.chip);
-        (self.ready, self.times, self.last_exit) = Default::default();
-        let geometry = &plan.bound.geometry;
-        let last_wave = geometry.blocks().min(u64::from(plan.occupancy.blocks_per_sm * plan.request.chip.sm.count));
-        self.lateness = [1, last_wave].map(|blocks| lateness(blocks * u64::from(geometry.warps_per_block())));
+        (self.ready, self.times) = Default::default();
         self.awaiting_commit.clear();
         self.vacant.clear();
         self.queue.clear();
@@ -184,7 +165,7 @@ impl Sm {
     }
 
     pub fn end_time(&self) -> u64 {
-        self.end.max(self.last_exit).max(self.clock.drained())
+        self.end.max(self.clock.drained())
     }
 
     pub fn add_to(&self, busy: Busy) -> Busy {
@@ -247,57 +228,6 @@ impl Sm {
         waited
     }
 
-    fn start_blocks(&mut self, plan: &Plan) {
-        vectorised!(plan.request.options.vectors, self, plan, |this, plan| this.fill_slots(plan));
-    }
-
-    #[inline(always)]
-    fn fill_slots(&mut self, plan: &Plan) {
-        let (chip, warps) = (plan.request.chip, plan.bound.geometry.warps_per_block() as usize);
-        while let Some(&block) = self.queue.front() {
-            let number = if self.slots_in_use < plan.occupancy.blocks_per_sm as usize {
-                self.add_slot(plan, warps)
-            } else if let Some(slot) = self.vacant.pop_front() {
-                slot
-            } else {
-                return;
-            };
-            self.queue.pop_front();
-            let started = self.finished_blocks + (self.slots_in_use - self.vacant.len()) as u64;
-            let slot = &mut self.slots[number];
-            slot.block.start(&plan.bound, block, self.number);
-            slot.position = GridPosition::new(plan.bound.geometry.grid[0], block, self.queue.front().copied());
-            slot.barriers.reset(warps as u32);
-            let restart = if slot.latest == 0 { 0 } else { slot.latest + u64::from(chip.dispatch.restart_cycles) };
-            slot.started = restart.max(block_turn(chip, block - self.skipped_blocks));
-            let start = slot.started + u64::from(chip.dispatch.warp_cycles);
-            for warp in number * warps..(number + 1) * warps {
-                self.warps[warp].start(&plan.bound);
-                self.ready.rank(warp, started);
-                let cold = if self.finished_blocks == 0 { cold_start(chip, warp) } else { 0 };
-                self.warp_times[warp] = WarpTime::starting(start + cold);
-                self.ready.push(start + cold, warp);
-            }
-        }
-    }
-
-    #[cold]
-    fn add_slot(&mut self, plan: &Plan, warps: usize) -> usize {
-        let number = self.slots_in_use;
-        self.slots_in_use += 1;
-        self.slots.resize_with(self.slots.len().max(number + 1), BlockSlot::default);
-        self.warps.resize_with(self.warps.len().max((number + 1) * warps), Warp::default);
-        let slot = &mut self.slots[number];
-        slot.block.begin_launch(&plan.bound);
-        (slot.waiting, slot.latest) = (0, 0);
-        for in_block in 0..warps {
-            let warp = number * warps + in_block;
-            self.warps[warp].begin_launch(&plan.bound, warp, in_block as u32);
-            self.slot_of_warp[warp] = number as u8;
-        }
-        number
-    }
-
     /// Runs warps in the order of time, up to `horizon`. While the grid has `more_blocks` to deal, it
     /// stops early when it could start one and has none.
     #[inline(always)]
@@ -305,11 +235,15 @@ impl Sm {
         self.ready.advance(self.clock.earliest(0));
         self.start_blocks(plan);
         if self.ready.first().is_some_and(|(time, _)| time < epoch.horizon) {
-            warm(self.warps[..self.warps_in_use(plan)].iter().map(Warp::sample));
+            let warps = self.warps_in_use(plan);
+            warm(self.warp_times[..warps].iter().step_by(2).map(|time| time.segment));
+            warm(self.slots[..self.slots_in_use].iter().map(|slot| slot.block.sm ^ slot.waiting));
+            warm(self.warps[..warps].iter().map(Warp::sample));
             self.memory.resume();
         }
         if !epoch.continues {
-            self.clock.begin_epoch(plan.request.chip, self.warps_in_use(plan), epoch.congestion);
+            self.clock.begin_epoch(plan.request.chip, self.warps_in_use(plan));
+            self.memory.set_congestion(plan.request.chip, epoch.congestion);
         }
         let first_slot = u64::from(self.number * plan.request.chip.sm.max_warps);
         let takes_shortcuts = self.memory.has_shortcut() && !group.recording.wants(first_slot);
@@ -320,7 +254,7 @@ impl Sm {
             if turn_start >= epoch.horizon {
                 return;
             }
-            let (ready, time) = (self.ready.time_of(number), self.warp_times[number]);
+            let (ready, time) = (self.ready.time_of(number), &self.warp_times[number]);
             group.segments[time.segment as usize].stall(time.waits_for, ready.saturating_sub(time.left));
             self.ready.remove(number);
             // A block's warps mostly run one after another.
@@ -330,7 +264,7 @@ impl Sm {
             let mut port = Modelled {
                 barred: barred | self.pending.written,
                 plan,
-                miss_latencies: epoch.miss_latencies,
+                epoch,
                 group,
                 memory: &mut self.memory,
                 pending: &mut self.pending,
@@ -344,18 +278,20 @@ impl Sm {
                 turn: Work::default(),
             };
             let stop = warp.run(&plan.bound, &mut slot.block, scratch, &mut port);
-            let (turn, mut clock) = (port.turn, port.warp);
-            let counts = &mut group.segments[clock.time.segment as usize];
-            clock.time.waits_for = match stop {
+            let waits_for = match stop {
                 Stop::Barrier(_) => Stall::Barrier,
                 Stop::Exit => Stall::Drain,
                 Stop::Sleep { .. } => Stall::Sleeping,
                 _ => Stall::LongScoreboard,
             };
-            self.clock.end_turn(&mut clock, turn.cycles, delay, counts);
-            let WarpTime { left: now, data_ready, .. } = clock.time;
-            self.warp_times[number] = clock.time;
-            self.instructions += u64::from(turn.instructions);
+            let counts = &mut port.group.segments[port.warp.segment as usize];
+            let mut time = port.clock.end_turn(&port.warp, port.turn.cycles, delay, waits_for, counts);
+            if delay.1 && time.data_ready > time.left {
+                port.warp.interleave(&mut time, self.ready.count(port.clock.earliest(0)), counts);
+            }
+            let WarpTime { left: now, data_ready, .. } = time;
+            self.instructions += u64::from(port.turn.instructions);
+            self.warp_times[number] = time;
             match stop {
                 Stop::Wait => self.ready.push(now.max(data_ready), number),
                 Stop::Exit if self.exited(plan, number, now) && (epoch.more_blocks || self.halt.is_some()) => return,
@@ -371,67 +307,6 @@ impl Sm {
                     return self.halt = Some(Halt::Fault(fault.kind, position));
                 }
             }
-        }
-    }
-
-    /// Returns whether the SM has halted, or has a free slot and no block for it.
-    #[inline(always)]
-    fn exited(&mut self, plan: &Plan, number: usize, now: u64) -> bool {
-        let (slot_number, in_block) = (usize::from(self.slot_of_warp[number]), self.warps[number].in_block());
-        let slot = &mut self.slots[slot_number];
-        slot.block.note_exit(in_block);
-        let time = &mut self.warp_times[number];
-        self.last_exit = self.last_exit.max(now + (self.lateness[1] * time.deviation()) as u64);
-        slot.latest = slot.latest.max(time.slowest_of_block(self.lateness[0]));
-        self.times.warp_cycles += now.saturating_sub(slot.started);
-        let release = slot.barriers.exit();
-        if slot.barriers.running_warps() == 0 {
-            self.finished_blocks += 1;
-            self.block_cycles = slot.latest.saturating_sub(slot.started);
-            self.times.active_cycles += slot.latest.saturating_sub(self.end.max(slot.started));
-            self.end = self.end.max(slot.latest);
-            self.vacant.push_back(slot_number);
-            self.start_blocks(plan);
-            return !self.vacant.is_empty();
-        }
-        slot.waiting != 0 && self.release(plan, slot_number, number - in_block as usize, release.unwrap_or_default())
-    }
-
-    /// Returns whether the SM has halted.
-    #[inline(always)]
-    fn arrived(&mut self, plan: &Plan, number: usize, arrival: Arrival, now: u64) -> bool {
-        let (slot_number, in_block) = (usize::from(self.slot_of_warp[number]), self.warps[number].in_block());
-        let slot = &mut self.slots[slot_number];
-        if arrival.waits {
-            slot.waiting |= 1 << in_block;
-        } else {
-            self.ready.push(now, number);
-        }
-        slot.latest = slot.latest.max(self.warp_times[number].slowest_of_block(self.lateness[0]));
-        let release = slot.barriers.arrive(in_block, arrival);
-        (release.is_some() || slot.waiting.count_ones() == slot.barriers.running_warps())
-            && self.release(plan, slot_number, number - in_block as usize, release.unwrap_or_default())
-    }
-
-    /// Lets warps go on from a barrier. Returns whether none ever will.
-    #[inline(never)]
-    fn release(&mut self, plan: &Plan, number: usize, first_warp: usize, release: Release) -> bool {
-        let slot = &self.slots[number];
-        for warp in lanes_of(release.warps).map(|in_block| first_warp + in_block) {
-            self.warps[warp].release(plan.bound.program, release);
-            self.ready.push(slot.latest + u64::from(plan.request.chip.scheduler.barrier_cycles), warp);
-        }
-        self.leave_barrier(plan, number, first_warp, release);
-        self.halt.is_some()
-    }
-
-    /// Halts if all of the block's warps still wait.
-    fn leave_barrier(&mut self, plan: &Plan, slot: usize, first_warp: usize, release: Release) {
-        let slot = &mut self.slots[slot];
-        slot.waiting &= !release.warps;
-        if slot.waiting.count_ones() == slot.barriers.running_warps() {
-            let waiting = lanes_of(slot.waiting).map(|in_block| self.position_of(plan, first_warp + in_block));
-            self.halt = Some(Halt::Deadlock(waiting.collect()));
         }
     }
 }
@@ -451,6 +326,9 @@ pub struct Epoch<'a> {
     pub more_blocks: bool,
     /// Whether the SMs have already run for a part of it.
     pub continues: bool,
+    /// For each access, how long its misses have been taking.
     pub miss_latencies: &'a [u32],
+    /// If it has served all requests, and stands still while the SMs run.
+    pub l2: Option<&'a L2>,
     pub congestion: Congestion,
 }

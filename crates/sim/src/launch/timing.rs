@@ -5,37 +5,25 @@
 
 mod cost;
 mod epoch;
+mod pipes;
+mod retries;
 mod warp;
 
 use warpgrind_chip::Chip;
 use warpgrind_memory::Served;
 use warpgrind_profile::{Busy, Effort};
 
-pub use self::cost::AccessCost;
-pub use self::epoch::{miss_latency, next_epoch, shortest_epoch};
+pub use self::cost::{AccessCost, Charge};
+pub use self::epoch::{Phase, miss_latency, next_epoch, shortest_epoch};
+use self::pipes::Pipes;
+pub use self::pipes::{PIPES, PipeCycles};
+pub use self::retries::Retries;
 pub use self::warp::{WarpClock, WarpTime};
 use super::activity::{SegmentCounts, Stall};
 use crate::segments::WHOLE_WAIT;
 
 /// The units' time is kept in these parts of a cycle.
-pub const PARTS: u64 = 512;
-/// What keeps each of an SM's pipes busy. The first is its schedulers.
-pub const PIPES: [Effort; 8] = [
-    Effort::Instructions,
-    Effort::AluCycles,
-    Effort::FmaCycles,
-    Effort::ProductCycles,
-    Effort::DoubleCycles,
-    Effort::TensorCycles,
-    Effort::SpecialCycles,
-    Effort::AddressCycles,
-];
-/// From here on they share a queue with shared memory.
-const QUEUED_PIPES: usize = 6;
-/// A turn with fewer accesses than this finds room for them in the queue, and then waits for their data.
-const QUEUED_ACCESSES: u32 = 4;
-/// Beyond this, waiting for a pipe is waiting for its queue to drain.
-const MOST_LOAD: f32 = 0.8;
+const PARTS: u64 = 512;
 
 /// The earliest start of a block.
 pub fn block_turn(chip: &Chip, block: u64) -> u64 {
@@ -45,45 +33,6 @@ pub fn block_turn(chip: &Chip, block: u64) -> u64 {
 /// An SM's schedulers get a launch's code one after another, so its first warps do not start together.
 pub fn cold_start(chip: &Chip, warp: usize) -> u64 {
     (warp as u32 % chip.sm.schedulers * chip.scheduler.stagger_cycles).into()
-}
-
-/// How many standard deviations the last of so many warps is behind their mean.
-pub fn lateness(warps: u64) -> f32 {
-    // Within 5% of the expected maximum of normal variables, from 2 to 10,000 of them.
-    ((warps.max(1) as f32).ln() * 2.0 + 0.64).sqrt() - 0.8
-}
-
-/// What a trip takes beyond its latency, while L2 and DRAM are as busy as they have lately been.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Congestion {
-    pub l2: u32,
-    pub dram: u32,
-}
-
-/// While a load waits for DRAM, the hits behind it fill L1's queue, so fewer than one a cycle get through.
-#[derive(Clone, Copy, Debug, Default)]
-struct LoadQueue {
-    l2_latency: u32,
-    dram_latency: u32,
-    /// What each load then takes.
-    blocked_parts: u64,
-    /// Misses have mean latencies. What those add to L2's is summed until it makes one trip to DRAM.
-    excess: u32,
-    blocked_until: u64,
-}
-
-impl LoadQueue {
-    /// The least that a load takes of the unit, in parts of a cycle.
-    #[inline(always)]
-    fn least_parts(&mut self, now: u64, served: Served) -> u64 {
-        if served.sectors_moved != 0 {
-            self.excess += served.latency.saturating_sub(self.l2_latency);
-            if self.excess + self.l2_latency >= self.dram_latency {
-                (self.excess, self.blocked_until) = (0, now + u64::from(self.dram_latency));
-            }
-        }
-        if now < self.blocked_until && served.passes != 0 { self.blocked_parts } else { 0 }
-    }
 }
 
 /// When a unit will have done its work, and how much of that time it had none, in parts of a cycle.
@@ -107,9 +56,7 @@ impl Unit {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SmClock {
-    /// When each of [`PIPES`] will have done its work, and how much that has been.
-    free: [u64; PIPES.len()],
-    busy: [u64; PIPES.len()],
+    pipes: Pipes,
     lsu: Unit,
     link: Unit,
     /// Its way to the other SMs of a cluster.
@@ -117,45 +64,28 @@ pub struct SmClock {
     /// What a sector takes on the link, read and written.
     sector_parts: [u64; 2],
     queue_cycles: u64,
-    loads: LoadQueue,
-    /// Of the latencies of L2 and DRAM.
-    deviations: [f32; 2],
+    /// L1's. A warp can exit that long after its stores have left.
+    hit_latency: u32,
+    /// What a load takes besides if it has to wait for a fill. The profilers do not count L1 as busy then.
+    awaited_parts: u64,
     /// No turn starts earlier. Turns overlap, so their work need not be done by then.
     next_turn: u64,
-    congestion: Congestion,
-    /// The cycles that a warp loses to others, for each part of a cycle that it takes of a pipe.
-    contention: [f32; PIPES.len()],
-    /// The time and the pipes' work when that was last set.
-    surveyed: (u64, [u64; PIPES.len()]),
 }
 
 impl SmClock {
     pub fn new(chip: &Chip) -> Self {
-        let (l2_latency, dram_latency, lsu) = (chip.latency.l2, chip.latency.dram, &chip.lsu);
-        let blocked_parts = u64::from(dram_latency) * PARTS / u64::from(lsu.loads_in_order);
+        let lsu = &chip.lsu;
         Self {
             sector_parts: [lsu.link_sectors, lsu.link_write_sectors].map(|sectors| PARTS / u64::from(sectors)),
             queue_cycles: lsu.queue_cycles.into(),
-            loads: LoadQueue { l2_latency, dram_latency, blocked_parts, ..LoadQueue::default() },
-            deviations: [chip.queueing.l2_deviation as f32, chip.queueing.dram_deviation as f32],
+            hit_latency: chip.latency.l1,
+            awaited_parts: PARTS * u64::from(lsu.awaited_percent) / 100,
             ..Self::default()
         }
     }
 
-    /// A turn's instructions are interleaved with those of others. So each loses what it would in a queue with even
-    /// service, which is as busy with the other warps as its pipe was in the last epoch.
-    pub fn begin_epoch(&mut self, chip: &Chip, warps: usize, congestion: Congestion) {
-        let (elapsed, schedulers) = (self.free[0] - self.surveyed.0, chip.sm.schedulers as f32);
-        self.congestion = congestion;
-        if elapsed != 0 {
-            let of_others = (1.0 - schedulers / warps as f32).max(0.0) / elapsed as f32;
-            self.contention = std::array::from_fn(|pipe| {
-                let load = (of_others * (self.busy[pipe] - self.surveyed.1[pipe]) as f32).min(MOST_LOAD);
-                let parts_of_it = if PIPES[pipe] == Effort::AddressCycles { 1.0 } else { schedulers };
-                load / (2.0 * (1.0 - load)) * parts_of_it / PARTS as f32
-            });
-            self.surveyed = (self.free[0], self.busy);
-        }
+    pub fn begin_epoch(&mut self, chip: &Chip, warps: usize) {
+        self.pipes.survey(chip, warps);
     }
 
     /// When a warp that is ready at `ready` can start its turn.
@@ -167,78 +97,65 @@ impl SmClock {
     /// Returns whether L1 or the link is further behind than the schedulers.
     #[inline(always)]
     pub fn begin_turn(&mut self, start: u64) -> bool {
-        let is_backed_up = self.lsu.free.max(self.link.free) > self.free[0] + self.queue_cycles * PARTS / 2;
-        (self.next_turn, self.free) = (self.next_turn.max(start), self.free.map(|free| free.max(start * PARTS)));
+        let behind = self.lsu.free.max(self.link.free) / PARTS;
+        self.next_turn = start;
         self.lsu.idle_until(start);
         self.link.idle_until(start);
-        is_backed_up
+        behind > self.pipes.issued() + self.queue_cycles / 2
     }
 
     /// Ends a turn that takes the warp itself `cycles`, and that began `delay` after it was ready.
     #[inline(always)]
-    pub fn end_turn(&mut self, warp: &mut WarpClock, cycles: u32, delay: (u64, bool), counts: &mut SegmentCounts) {
-        let mut done = [0; PIPES.len()];
-        for (pipe, parts) in warp.pipes.map(u64::from).into_iter().enumerate() {
-            (self.free[pipe], self.busy[pipe]) = (self.free[pipe] + parts, self.busy[pipe] + parts);
-            done[pipe] = if parts == 0 { 0 } else { self.free[pipe] / PARTS };
-        }
-        self.lsu.free += warp.exchanges.max(0) as u64;
+    pub fn end_turn(
+        &mut self,
+        warp: &WarpClock,
+        cycles: u32,
+        (delay, was_backed_up): (u64, bool),
+        waits_for: Stall,
+        counts: &mut SegmentCounts,
+    ) -> WarpTime {
+        let queued = self.pipes.add_turn(warp.turn_start, &warp.pipes);
+        self.lsu.free += (warp.exchanges.max(0.0) * PARTS as f32) as u32 as u64;
         // The next turn is taken to be like this one, and starts so as to end when its work is done.
-        let slack = u64::from(cycles).saturating_sub(u64::from(warp.pipes[0]) / PARTS);
+        let slack = u64::from(cycles.saturating_sub(warp.pipes[0] as u32));
         let backed_up = (self.lsu.free.max(self.link.free) / PARTS).saturating_sub(self.queue_cycles.max(slack));
-        self.next_turn = self.next_turn.max((self.free[0] / PARTS).saturating_sub(slack)).max(backed_up);
+        self.next_turn = self.next_turn.max(warp.after(queued.issued).saturating_sub(slack)).max(backed_up);
 
-        let ([shared, global], uses_shared) = (warp.accesses, warp.accesses[0] != 0 || warp.exchanges > 0);
-        let why = match (delay.1, warp.passes[0] > warp.passes[1]) {
-            (false, _) => Stall::NotSelected,
-            (true, true) if shared >= QUEUED_ACCESSES => Stall::SharedQueue,
-            (true, true) => Stall::ShortScoreboard,
-            (true, false) if global >= QUEUED_ACCESSES => Stall::GlobalQueue,
-            (true, false) => Stall::LongScoreboard,
-        };
-        counts.stall(why, delay.0);
-
-        let losses: [f32; PIPES.len()] = std::array::from_fn(|pipe| warp.pipes[pipe] as f32 * self.contention[pipe]);
-        let lost = losses.iter().sum::<f32>() as u64;
-        let mut end = warp.after(cycles + warp.replays) + lost;
-        counts.stall(Stall::NotSelected, losses[0] as u64);
-        counts.stall(Stall::MathPipe, lost - losses[0] as u64);
-        let slowest = done.into_iter().fold(0, u64::max);
-        if slowest > end {
-            let why = match done.iter().position(|&it| it == slowest) {
-                Some(0) => Stall::NotSelected,
-                Some(QUEUED_PIPES..) if warp.time.waits_for == Stall::Barrier => Stall::Barrier,
-                Some(QUEUED_PIPES..) => Stall::SharedQueue,
-                _ => Stall::MathPipe,
-            };
-            counts.stall(why, slowest - std::mem::replace(&mut end, slowest));
+        counts.stall(Stall::NotSelected, u64::from(queued.not_selected) + if was_backed_up { 0 } else { delay });
+        counts.stall(Stall::MathPipe, (queued.lost - queued.not_selected).into());
+        if was_backed_up {
+            counts.stall(warp.queue(), delay);
         }
-        if uses_shared {
-            let queued = (self.lsu.free / PARTS).saturating_sub(end);
-            counts.stall(if shared >= QUEUED_ACCESSES { Stall::SharedQueue } else { Stall::ShortScoreboard }, queued);
+        let mut end = warp.after(cycles + warp.replays) + u64::from(queued.lost);
+        if warp.after(queued.done) > end {
+            let why =
+                match if queued.done == queued.issued { Effort::Instructions } else { self.pipes.slowest(&warp.pipes) }
+                {
+                    Effort::Instructions => Stall::NotSelected,
+                    // These share a queue with shared memory.
+                    Effort::SpecialCycles | Effort::AddressCycles if waits_for == Stall::Barrier => Stall::Barrier,
+                    Effort::SpecialCycles | Effort::AddressCycles => Stall::SharedQueue,
+                    _ => Stall::MathPipe,
+                };
+            counts.stall_until(why, &mut end, warp.after(queued.done));
+        }
+        let [shared, global] = warp.accesses;
+        if shared != 0 || warp.exchanges > 0.0 {
+            counts.stall_until(warp.shared_queue(), &mut end, self.lsu.free / PARTS);
             counts.stall(Stall::ShortScoreboard, warp.replays.into());
-            end += queued;
         }
-        let time = &mut warp.time;
-        time.data_ready += if global == 0 { 0 } else { lost };
+        let data_ready = warp.data_ready + if global == 0 { 0 } else { queued.lost.into() };
         // A loop's last rounds are waited for, however few they were.
-        let is_owed = time.waits != 0 && matches!(time.waits_for, Stall::Barrier | Stall::Drain);
-        if time.waits >= WHOLE_WAIT || is_owed {
-            time.variance += if time.data_ready > end { self.variance(time) } else { 0.0 };
-            (time.waits, time.slowness, time.sectors) = (time.waits.saturating_sub(WHOLE_WAIT), 0, 0);
+        let is_owed = warp.waits != 0 && matches!(waits_for, Stall::Barrier | Stall::Drain);
+        if is_owed {
+            counts.stall_until(Stall::LongScoreboard, &mut end, data_ready);
         }
-        if is_owed && time.data_ready > end {
-            counts.stall(Stall::LongScoreboard, time.data_ready - std::mem::replace(&mut end, time.data_ready));
+        if waits_for == Stall::Drain && global != 0 {
+            let sent = end.max(self.link.free / PARTS);
+            counts.stall_until(Stall::Drain, &mut end, sent + u64::from(self.hit_latency));
         }
-        time.left = end;
-    }
-
-    /// Of a wait for loads, which may each have come from L2 or from DRAM.
-    #[inline(always)]
-    fn variance(&self, time: &WarpTime) -> f32 {
-        let further = self.loads.dram_latency.saturating_sub(self.loads.l2_latency).max(1) as f32;
-        let (slow, [l2, dram]) = ((time.slowness as f32 / further).min(1.0), self.deviations);
-        if time.sectors == 0 { 0.0 } else { (1.0 - slow) * (l2 * l2 + slow * further * further) + slow * dram * dram }
+        let waits = if warp.has_to_wait() || is_owed { warp.waits.saturating_sub(WHOLE_WAIT) } else { warp.waits };
+        WarpTime { data_ready, left: end, segment: warp.segment, waits, waits_for }
     }
 
     /// When an access that a warp makes `cycles` into its turn is served, and how long its requests then queue.
@@ -258,9 +175,9 @@ impl SmClock {
 
     #[inline(always)]
     pub fn served(&mut self, warp: &mut WarpClock, now: u64, served: Served) {
-        let least = if served.latency == 0 { 0 } else { self.loads.least_parts(now, served) };
-        let (parts, lsu) = (u64::from(served.passes) * PARTS, self.lsu);
-        self.lsu = Unit { free: lsu.free + least.max(parts), idle: lsu.idle + least.saturating_sub(parts) };
+        let awaited = if served.latency > self.hit_latency { self.awaited_parts } else { 0 };
+        self.lsu =
+            Unit { free: self.lsu.free + u64::from(served.passes) * PARTS + awaited, idle: self.lsu.idle + awaited };
         // Each line of a scattered access also takes a cycle to ask for.
         let (sectors, lines) = (u64::from(served.sectors_moved), u64::from(served.sectors_moved.min(served.passes)));
         self.link.free += match served.latency {
@@ -269,13 +186,9 @@ impl SmClock {
         };
         (warp.accesses[1], warp.passes[1]) = (warp.accesses[1] + 1, warp.passes[1] + served.passes);
         if served.latency != 0 {
-            let arrival = if served.sectors_moved == 0 {
-                now + u64::from(served.latency)
-            } else {
-                now.max(self.link.free / PARTS) + u64::from(self.trip(&mut warp.time, served))
-            };
+            let left = if served.sectors_moved == 0 { now } else { now.max(self.link.free / PARTS) };
             // A warp gets its data in order.
-            warp.time.data_ready = warp.time.data_ready.max(arrival) + u64::from(served.passes);
+            warp.data_ready = warp.data_ready.max(left + u64::from(served.latency)) + u64::from(served.passes);
         }
     }
 
@@ -290,29 +203,9 @@ impl SmClock {
         self.cluster.free / PARTS
     }
 
-    /// A warp waits for the slowest of its lines, so each that may go to DRAM makes its wait longer.
-    #[inline(always)]
-    fn trip(&self, time: &mut WarpTime, served: Served) -> u32 {
-        let LoadQueue { l2_latency, dram_latency, .. } = self.loads;
-        let (further, excess) = (dram_latency.saturating_sub(l2_latency), served.latency.saturating_sub(l2_latency));
-        // A float's bits are nearly its logarithm.
-        let doublings = |count: f32| (count.max(1.0).to_bits() - 1f32.to_bits()) as f32 / (1 << 23) as f32;
-        time.sectors = time.sectors.saturating_add(served.sectors_moved);
-        let to_l2 = self.congestion.l2 as f32 + doublings(time.sectors as f32 / 4.0) * self.deviations[0] / 2.0;
-        if excess == 0 || excess > further {
-            return served.latency + to_l2 as u32;
-        }
-        // A latency short of DRAM's allows for all of its load's lines already.
-        let sectors = if excess == further { served.sectors_moved } else { served.sectors_moved.min(4) };
-        time.slowness = time.slowness.saturating_add(excess * sectors / 4);
-        let trips = time.slowness.max(excess) as f32 / further as f32;
-        let to_dram = (further + self.congestion.dram) as f32 + doublings(trips) * self.deviations[1] / 2.0;
-        l2_latency + (trips.min(1.0) * to_dram + (1.0 - trips.min(1.0)) * to_l2) as u32
-    }
-
     /// When all the SM's units will have finished.
     pub fn drained(&self) -> u64 {
-        self.free[0].max(self.lsu.free).max(self.link.free).max(self.cluster.free) / PARTS
+        self.pipes.issued().max(self.lsu.free.max(self.link.free).max(self.cluster.free) / PARTS)
     }
 
     pub fn l1_cycles(&self) -> u64 {
@@ -321,7 +214,7 @@ impl SmClock {
 
     /// Raises each unit's cycles to this SM's.
     pub fn add_to(&self, busy: Busy) -> Busy {
-        let [issue, alu, fma, products, fp64, tensor, special, address] = self.busy.map(|parts| parts / PARTS);
+        let [issue, alu, fma, products, fp64, tensor, special, address] = self.pipes.busy().map(|cycles| cycles as u64);
         Busy {
             issue: busy.issue.max(issue),
             fp32: busy.fp32.max(fma),

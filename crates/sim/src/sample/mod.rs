@@ -30,7 +30,7 @@ const INSTRUCTIONS_PER_ACCESS: f64 = 4.0;
 /// Each attempt takes so many times the sample of the first.
 const EFFORTS: [f64; 2] = [1.0, 4.0];
 /// An estimate has settled when the error of each main figure is at most this share of it.
-const SETTLED: f64 = 0.2;
+const SETTLED: f64 = 0.25;
 /// DRAM's traffic is no main figure while it is less than this share of L2's.
 const MINOR: f64 = 0.01;
 

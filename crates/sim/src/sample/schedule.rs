@@ -24,7 +24,7 @@ const SKELETON_COST: f64 = 0.1;
 /// If more than this share of the traffic has to run anyway, it would push the rest out of the caches in every gap.
 const MOST_NEEDED: f64 = 0.25;
 /// If windows can have this share of the launch, they have all of it.
-const NEARLY_ALL: f64 = 0.4;
+const NEARLY_ALL: f64 = 0.25;
 /// Of the instructions that all windows may have: the warming that is tried even if all of them would not turn L2 over,
 /// the step in which it is checked, and half a window.
 const LEAST_WARMING: f64 = 0.25;
@@ -215,6 +215,16 @@ impl<'a> Schedule<'a> {
         self.total() / self.shape.blocks() as f64
     }
 
+    fn has_long_blocks(&self) -> bool {
+        self.instructions_per_block() * self.shape.wave() as f64
+            >= LONG_WAVE * self.allowance.min(BUDGET * self.total())
+    }
+
+    /// Those that run even if the others are left out.
+    fn blocks_in_gap(&self) -> u64 {
+        self.shape.wave() * if self.has_long_blocks() { 1 } else { 2 }
+    }
+
     /// The instructions to pass over after a window of some length. The last window should be at the launch's end.
     fn gap_after(&self, controls: &Controls, length: f64) -> Option<f64> {
         let left = match self.census.allows_skipping {
@@ -224,7 +234,9 @@ impl<'a> Schedule<'a> {
             }
             false => self.total() - controls.warp_instructions() as f64,
         };
-        let stride = self.total() / (self.allowance / length).clamp(GAPS[0], GAPS[1] * self.effort.sqrt());
+        let waves = self.instructions_per_block() * self.blocks_in_gap() as f64;
+        let cost = length + if self.census.allows_skipping { SKELETON_COST * waves } else { 0.0 };
+        let stride = self.total() / (self.allowance / cost).clamp(GAPS[0], GAPS[1] * self.effort.sqrt());
         // A rough census may have missed most of the work.
         let left = if left < -length { stride.max(-left) } else { left };
         let windows = (left / stride).round().max(1.0);
@@ -239,7 +251,7 @@ impl<'a> Schedule<'a> {
         let ((dealt, all), wave, row) = (controls.blocks_dealt(), self.shape.wave(), u64::from(self.shape.grid[0]));
         let has_many = self.shape.blocks() >= MANY_WAVES * wave;
         let count = ((gap / each) as u64).min((all - dealt).saturating_sub((LAST_WINDOW * length / each) as u64));
-        let count = count.saturating_sub(if has_many { 2 * wave } else { wave / 2 });
+        let count = count.saturating_sub(if has_many { self.blocks_in_gap() } else { wave / 2 });
         // The last wave stays as full as it was, or else rows of blocks stay whole.
         let unit = if !has_many {
             wave
@@ -250,7 +262,7 @@ impl<'a> Schedule<'a> {
         };
         if count >= wave {
             self.log.skipped_blocks = controls.skip_blocks(count / unit * unit);
-            let left = (gap - self.log.skipped_blocks as f64 * each).min((2 * wave) as f64 * each);
+            let left = (gap - self.log.skipped_blocks as f64 * each).min(self.blocks_in_gap() as f64 * each);
             self.until = (controls.warp_instructions() as f64 + left, dealt);
         }
     }
@@ -315,8 +327,7 @@ impl Sampler for Schedule<'_> {
             census: self.census,
             log: &self.log,
             is_cold: self.is_cold,
-            has_long_blocks: self.instructions_per_block() * self.shape.wave() as f64
-                >= LONG_WAVE * self.allowance.min(BUDGET * self.total()),
+            has_long_blocks: self.has_long_blocks(),
             ends_in_window: matches!(self.role, Role::Start | Role::Half(_)),
             dram_sectors: self.dram_sectors,
             imbalance: self.imbalance,

@@ -108,13 +108,15 @@ fn doubles_reach_the_published_rates() {
 
 #[test]
 fn a_stream_reaches_most_of_drams_peak() {
-    let body = ".reg .b32 %x, %y, %z, %w; .reg .b64 %offset;
-        mov.u32 %i, %ctaid.x; mad.lo.u32 %i, %i, 256, %h; mul.wide.u32 %offset, %i, 16; add.u64 %at, %at, %offset;
-        ld.global.v4.u32 {%x, %y, %z, %w}, [%at];
-        or.b32 %x, %x, %y; or.b32 %z, %z, %w; or.b32 %x, %x, %z; setp.eq.u32 %p, %x, 1; @%p trap;";
+    // One load a thread would be too few bytes in flight for the widest buses.
+    let body = ".reg .b32 %x<8>; .reg .b64 %offset;
+        mov.u32 %i, %ctaid.x; mad.lo.u32 %i, %i, 512, %h; mul.wide.u32 %offset, %i, 16; add.u64 %at, %at, %offset;
+        ld.global.v4.u32 {%x0, %x1, %x2, %x3}, [%at]; ld.global.v4.u32 {%x4, %x5, %x6, %x7}, [%at + 4096];
+        lop3.b32 %x0, %x0, %x1, %x2, 0xfe; lop3.b32 %x3, %x3, %x4, %x5, 0xfe; lop3.b32 %x0, %x0, %x6, %x7, 0xfe;
+        setp.gt.u32 %p, %x0, %x3; @%p trap;";
     let share = |chip: &Chip| {
         let blocks = 32 * chip.sm.count;
-        let bytes = u64::from(blocks) * 256 * 16;
+        let bytes = u64::from(blocks) * 512 * 16;
         (chip.id.clone(), bytes as f64 / seconds(chip, body, blocks, bytes) / chip.dram_bytes_per_second())
     };
     // Check bits take up to a fifth of the bus, and so short a stream spends a tenth of its time starting.

@@ -33,7 +33,16 @@ fn mark_of(kernel: &str) -> Option<(u64, Vec<&'static str>)> {
 
 /// These launches are so small that the others often gain more. `time.rs` tests those.
 fn first_about_traffic(launch: &Value) -> &Value {
-    let others = ["few_blocks", "last_wave", "few_warps", "few_bytes_in_flight", "barriers", "rereads", "slow_math"];
+    let others = [
+        "few_blocks",
+        "last_wave",
+        "short_blocks",
+        "few_warps",
+        "few_bytes_in_flight",
+        "barriers",
+        "rereads",
+        "slow_math",
+    ];
     let mut findings = launch["findings"].as_array().unwrap().iter();
     findings.find(|finding| others.iter().all(|&kind| finding["kind"] != kind)).unwrap_or(&Value::Null)
 }

@@ -81,7 +81,7 @@ impl Observer for Functional<'_> {
     }
 
     fn data_ready(&mut self) -> &mut u64 {
-        &mut self.warp.time.data_ready
+        &mut self.warp.data_ready
     }
 }
 
@@ -170,12 +170,12 @@ impl Sm {
             let mut port = Functional {
                 barred: Region::ALWAYS_BARRED | self.pending.written,
                 plan,
-                miss_latencies: &[],
+                epoch,
                 group,
                 memory: &mut self.memory,
                 pending: &mut self.pending,
                 clock: &mut self.clock,
-                warp: WarpClock::new(warps.now, WarpTime::default()),
+                warp: WarpClock::new(warps.now, &WarpTime::default()),
                 turn: Work::default(),
                 warp_slot: 0,
                 block: slot.block.number,

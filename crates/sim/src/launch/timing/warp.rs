@@ -1,8 +1,11 @@
 //! One warp's time, in a turn and between turns.
 
-use super::PIPES;
-use crate::launch::activity::Stall;
+use super::PipeCycles;
+use crate::launch::activity::{SegmentCounts, Stall};
 use crate::segments::{Demand, WHOLE_WAIT};
+
+/// A turn with fewer accesses than this finds room for them in the queue, and then waits for their data.
+const QUEUED_ACCESSES: u32 = 4;
 
 /// What lasts of a warp's time from one turn to the next.
 #[derive(Clone, Copy, Debug, Default)]
@@ -14,12 +17,6 @@ pub struct WarpTime {
     pub segment: u32,
     /// It waits for its loads when this reaches [`WHOLE_WAIT`].
     pub(super) waits: u32,
-    /// What its loads since the last wait add to L2's latency, if each line went to DRAM on its own.
-    pub(super) slowness: u32,
-    /// The sectors that they fetched.
-    pub(super) sectors: u32,
-    /// That of its trips since it last met the others of its block.
-    pub(super) variance: f32,
     pub waits_for: Stall,
 }
 
@@ -27,26 +24,18 @@ impl WarpTime {
     pub fn starting(at: u64) -> Self {
         Self { left: at, ..Self::default() }
     }
-
-    /// Latencies are means, but a block waits for its slowest warp. This is when that would come to meet the others.
-    #[inline(always)]
-    pub fn slowest_of_block(&mut self, lateness: f32) -> u64 {
-        self.left + (lateness * std::mem::take(&mut self.variance).sqrt()) as u64
-    }
-
-    #[inline(always)]
-    pub fn deviation(&self) -> f32 {
-        self.variance.sqrt()
-    }
 }
 
 /// A warp's turn.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WarpClock {
+    pub(super) pipes: PipeCycles,
     pub turn_start: u64,
-    pub time: WarpTime,
-    pub(super) pipes: [u32; PIPES.len()],
-    pub(super) exchanges: i32,
+    /// As in [`WarpTime`].
+    pub data_ready: u64,
+    pub segment: u32,
+    pub(super) waits: u32,
+    pub(super) exchanges: f32,
     /// Its accesses to shared memory and its others, and the passes of each kind.
     pub(super) accesses: [u32; 2],
     pub(super) passes: [u32; 2],
@@ -56,8 +45,8 @@ pub struct WarpClock {
 
 impl WarpClock {
     #[inline(always)]
-    pub fn new(turn_start: u64, time: WarpTime) -> Self {
-        Self { turn_start, time, ..Self::default() }
+    pub fn new(turn_start: u64, &WarpTime { data_ready, segment, waits, .. }: &WarpTime) -> Self {
+        Self { turn_start, data_ready, segment, waits, ..Self::default() }
     }
 
     #[inline(always)]
@@ -67,13 +56,36 @@ impl WarpClock {
 
     #[inline(always)]
     pub fn ended(&mut self, segment: u32, demand: &Demand) {
-        self.pipes = std::array::from_fn(|pipe| self.pipes[pipe].saturating_add(demand.pipes[pipe]));
-        self.exchanges = self.exchanges.saturating_add(demand.exchanges);
-        (self.time.segment, self.time.waits) = (segment, self.time.waits + demand.waits);
+        self.pipes = std::array::from_fn(|pipe| self.pipes[pipe] + demand.pipes[pipe]);
+        self.exchanges += demand.exchanges;
+        (self.segment, self.waits) = (segment, self.waits + demand.waits);
     }
 
     #[inline(always)]
     pub fn has_to_wait(&self) -> bool {
-        self.time.waits >= WHOLE_WAIT
+        self.waits >= WHOLE_WAIT
+    }
+
+    /// Warps that queue for L1 take turns access by access, so the accesses of some `others` come before this turn's last.
+    #[inline(always)]
+    pub fn interleave(&self, time: &mut WarpTime, others: u32, counts: &mut SegmentCounts) {
+        let cycles = u64::from(self.passes[1]) * u64::from(others);
+        counts.stall(self.queue(), cycles);
+        (time.left, time.data_ready) = (time.left + cycles, time.data_ready + cycles);
+    }
+
+    /// Why it waited while L1 was behind.
+    #[inline(always)]
+    pub(super) fn queue(&self) -> Stall {
+        match self.passes[0] > self.passes[1] {
+            true => self.shared_queue(),
+            false if self.accesses[1] >= QUEUED_ACCESSES => Stall::GlobalQueue,
+            false => Stall::LongScoreboard,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn shared_queue(&self) -> Stall {
+        if self.accesses[0] >= QUEUED_ACCESSES { Stall::SharedQueue } else { Stall::ShortScoreboard }
     }
 }
