@@ -111,7 +111,7 @@ fn total(weights: &[(usize, f64)]) -> f64 {
 /// `held` is how long the queues of L2 and DRAM held all SMs back, which the SMs' own clocks do not know.
 pub(super) fn collect(plan: &Plan, groups: &mut [Group], sites: &[Site], held: u64) -> Activity {
     let (segments, mut sums) = (&plan.request.kernel.segments, Sums::default());
-    let (mut executions, mut queueing) = (vec![], [0.0; QUEUEING.len()]);
+    let (mut executions, mut queueing, mut drained) = (vec![], [0.0; QUEUEING.len()], 0.0);
     for (number, addends) in segments.addends.iter().enumerate() {
         let sum = |count: &dyn Fn(&SegmentCounts) -> u64| {
             groups.iter().map(|group| count(&group.state.segments[number])).sum::<u64>() as f64
@@ -126,6 +126,7 @@ pub(super) fn collect(plan: &Plan, groups: &mut [Group], sites: &[Site], held: u
             let cycles = sum(&|it| it.stalls[stall as usize]);
             match QUEUEING.iter().position(|&it| it == effort) {
                 Some(kind) => queueing[kind] += cycles,
+                None if stall == Stall::Drain => drained += cycles,
                 None => sums.add(segments.ends[number], effort, cycles),
             }
         }
@@ -138,7 +139,14 @@ pub(super) fn collect(plan: &Plan, groups: &mut [Group], sites: &[Site], held: u
     sums.spread(Effort::TensorCycles, queued as f64, if total(&products) == 0.0 { exit.as_slice() } else { &products });
 
     let (activity, held_warp_cycles) = add_up_sms(plan, groups, held);
-    share_held_cycles(&mut sums, held_warp_cycles, store_share(sites), exit.as_slice());
+    // A warp waits for its stores at its exit, but they are the lines to change.
+    let stores = sites.iter().filter(|site| is_store(site));
+    let stores: Vec<_> = stores
+        .filter_map(|site| Some((segments.accesses[site.access?]?, site.counts[Event::L2Requests] as f64)))
+        .collect();
+    let stores = if total(&stores) == 0.0 { exit.as_slice() } else { &stores };
+    sums.spread(Effort::Drain, drained, stores);
+    share_held_cycles(&mut sums, held_warp_cycles, store_share(sites), stores);
     let shared = sites.iter().filter(|site| site.class.space == Space::Shared);
     let passes =
         shared.filter_map(|site| Some((segments.accesses[site.access?]?, site.counts[Event::Wavefronts] as f64)));
@@ -164,11 +172,11 @@ fn add_up_sms(plan: &Plan, groups: &mut [Group], held: u64) -> (Activity, f64) {
 }
 
 /// Loads and stores queue together, and `stored` is the stores' share.
-fn share_held_cycles(sums: &mut Sums, cycles: f64, stored: f64, exit: &[(usize, f64)]) {
+fn share_held_cycles(sums: &mut Sums, cycles: f64, stored: f64, stores: &[(usize, f64)]) {
     let (waits, of_stores) =
         (sums.of(Effort::LongScoreboard), STORES_WAIT_AS.iter().map(|(_, share)| share).sum::<f64>());
     let stored = if total(&waits) == 0.0 { 1.0 / of_stores } else { stored };
-    STORES_WAIT_AS.into_iter().for_each(|(effort, share)| sums.spread(effort, cycles * stored * share, exit));
+    STORES_WAIT_AS.into_iter().for_each(|(effort, share)| sums.spread(effort, cycles * stored * share, stores));
     sums.spread(Effort::LongScoreboard, cycles * (1.0 - stored * of_stores), &waits);
 }
 
@@ -185,10 +193,14 @@ fn spread_queueing(sums: &mut Sums, cycles: [f64; QUEUEING.len()], passes: &[(us
     }
 }
 
+fn is_store(site: &Site) -> bool {
+    matches!(site.class.operation, Operation::Store | Operation::Reduction)
+}
+
 /// Of the requests that reached L2, those that no warp waits for.
 fn store_share(sites: &[Site]) -> f64 {
     let own = || sites.iter().filter(|site| !matches!(site.class.space, Space::Other | Space::Instruction));
     let requests = |site: &Site| site.counts[Event::L2Requests] as f64;
-    let stores = own().filter(|site| matches!(site.class.operation, Operation::Store | Operation::Reduction));
+    let stores = own().filter(|site| is_store(site));
     stores.map(requests).sum::<f64>() / own().map(requests).sum::<f64>().max(1.0)
 }

@@ -97,3 +97,11 @@ fn a_loop_gets_the_time_that_its_warps_queue_for_a_pipe() {
     assert_eq!(lines[0]["place"]["line"], line);
     assert!(seconds(&lines[0]) > 0.9 * lines.iter().map(seconds).sum::<f64>(), "{lines:#?}");
 }
+
+#[test]
+fn waiting_for_stores_is_put_down_to_their_line() {
+    let ran = Sandbox::with_toolkit(13).run(&format!("-k transpose_naive --why {TIME} example"));
+    let text = &ran.exits(0).out;
+    let by_line = text.split_once("By line").unwrap().1;
+    assert!(by_line.lines().nth(1).unwrap().contains("transpose.cu:6"), "{text}");
+}
