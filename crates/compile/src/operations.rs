@@ -202,6 +202,8 @@ pub enum BarrierKind {
 pub enum Gate {
     Enter(GateKind),
     Leave,
+    /// Leaves a block for a round of a loop, which is its first successor, or for the round's twin.
+    Round,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

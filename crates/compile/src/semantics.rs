@@ -34,6 +34,9 @@ pub enum OperandPosition {
 }
 
 pub trait Semantics {
+    /// For a second node that does the same.
+    fn copy_formula(&self, formula: FormulaId) -> FormulaId;
+
     /// None if the opcode is not arithmetic.
     fn formulas(&self, instruction: &Instruction) -> Option<Lowered<Vec<Signature>>>;
 

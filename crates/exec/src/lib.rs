@@ -33,7 +33,7 @@ pub use machine::{Fault, FaultKind, Located, Machine, Memory, Target};
 pub use observer::{AsyncCopy, Batch, CacheHint, Contiguous, Crossing, Observer, TensorCells, TensorTimes, TensorWork};
 pub use ordered::{OrderedQueue, STRIPES, Striped};
 pub use polls::Polls;
-pub use program::{Gate, Program};
+pub use program::{Gate, Loop, Program};
 pub use span::Span;
 pub use unit::{
     AddressMode, Arena, Cancellations, ChannelKind, FAMILIES, Facilities, Family, HEAP_FUNCTIONS, Image, Membership,

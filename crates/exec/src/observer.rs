@@ -157,6 +157,11 @@ pub trait Observer {
         false
     }
 
+    /// Whether to leap over the round of a skeleton's loop that the warp is about to begin.
+    fn leaps(&mut self, _number: u32) -> bool {
+        false
+    }
+
     /// The warp has made the accesses behind a gate.
     fn passed_through(&mut self, _gate: u32) {}
 

@@ -17,6 +17,8 @@ pub struct Program {
     pub accesses: Vec<Access>,
     /// Only a skeleton has any, and then every access is behind one.
     pub gates: Vec<Gate>,
+    /// Those of a skeleton that can leap over rounds.
+    pub loops: Vec<Loop>,
     pub(crate) summary: Summary,
     pub(crate) vectors: Vectors,
     pub(crate) steps: Vec<Step>,
@@ -38,6 +40,16 @@ pub struct Gate {
     /// What passing over it leaves out.
     pub(crate) work: Work,
     pub(crate) steps: Range<u32>,
+}
+
+/// What lies in a loop's round.
+#[derive(Default)]
+pub struct Loop {
+    pub gates: Vec<usize>,
+    /// Each with its PTX instructions.
+    pub segments: Vec<(usize, u32)>,
+    /// They have the next numbers.
+    pub inner_loops: usize,
 }
 
 impl Deref for Program {
@@ -133,6 +145,11 @@ pub(crate) enum Action {
     Rare(Box<Rare>, Box<Operands>),
     EnterGate(u32),
     LeaveGate(u32),
+    /// The head of a loop that can leap over a round, by running its twin.
+    Round {
+        number: u32,
+        twin: u32,
+    },
 }
 
 pub(crate) struct Operands {

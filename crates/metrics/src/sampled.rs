@@ -3,7 +3,7 @@
 use crate::{Expr, Scope, Subject, Value};
 
 /// A figure is withheld when its error is more than this share of it, and for a percentage also so many points.
-const LARGEST_ERROR: f64 = 0.25;
+const LARGEST_ERROR: f64 = 0.5;
 const LARGEST_POINTS: f64 = 3.0;
 
 impl Expr {

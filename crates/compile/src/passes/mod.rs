@@ -6,6 +6,7 @@ pub mod liveness;
 pub mod order;
 pub mod pointers;
 pub mod races;
+mod rounds;
 pub mod simplify;
 pub mod sink;
 pub mod skeleton;

@@ -9,7 +9,7 @@ use std::mem::take;
 use warpgrind_ptx::{Instruction, Modifier, Module, Opcode, Space};
 
 use super::dependences::Steering;
-use crate::{Access, Gate, GateKind, Graph, Input, Kind, Node, Operation, Rare, Value, Varying};
+use crate::{Access, Gate, GateKind, Graph, Input, Kind, Node, Operation, Rare, Semantics, Value, Varying};
 
 pub struct Skeleton<'a> {
     module: &'a Module,
@@ -45,8 +45,9 @@ impl<'a> Skeleton<'a> {
         }
     }
 
-    /// Puts each run of like accesses behind a gate, with the computations that only they need. No pass may follow.
-    pub fn place_gates(&self, graph: &mut Graph) {
+    /// Puts each run of like accesses behind a gate, with the computations that only they need, and each loop that
+    /// can leap over rounds. No pass may follow.
+    pub fn place_gates(&self, graph: &mut Graph, semantics: &dyn Semantics) {
         let (writers, readers) = (graph.count(|node| &node.results), graph.count(|node| &node.sources));
         for block in &mut graph.blocks {
             let mut run = Run { nodes: vec![], kind: None, writers: &writers, readers: &readers };
@@ -70,6 +71,11 @@ impl<'a> Skeleton<'a> {
                 }
             }
         }
+        let leaves_state = |node: &Node| match node.kind {
+            Kind::Rare(Rare::Unit(_)) => !self.instruction(node).is_some_and(leaves_no_state),
+            _ => matches!(node.kind, Kind::Rare(Rare::Call(_) | Rare::Sleep)),
+        };
+        super::rounds::add_twins(graph, &leaves_state, semantics);
     }
 
     fn instruction(&self, node: &Node) -> Option<&Instruction> {

@@ -224,6 +224,9 @@ impl<'a> Emitter<'a> {
             Kind::Memory(memory) => {
                 Action::Memory(Box::new(self.memory(*memory, slots, operands, graph.is_wide(node.sources[0]))))
             }
+            Kind::Gate(compile::Gate::Round) => {
+                return Step::Act(Work::default(), Action::Round { number: 0, twin: targets[1] });
+            }
             Kind::Gate(gate) => return super::gates::step(self.program, gate, self.loads_may_wait),
             Kind::Wait => Action::Wait,
             Kind::Collective(collective) => Action::Collective(collective, Box::new(operands)),
@@ -313,7 +316,7 @@ impl<'a> Emitter<'a> {
 fn resolve_targets(step: &mut Step, starts: &[u32]) {
     let resolve = |target: &mut u32| *target = starts[*target as usize];
     match step {
-        Step::Act(_, Action::Jump(target)) => resolve(target),
+        Step::Act(_, Action::Jump(target) | Action::Round { twin: target, .. }) => resolve(target),
         Step::Act(_, Action::Branch { if_true, if_false, .. }) => [if_true, if_false].into_iter().for_each(resolve),
         Step::Act(_, Action::Rare(rare, _)) => {
             if let Rare::Table(targets) = &mut **rare {

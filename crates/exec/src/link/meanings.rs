@@ -44,6 +44,17 @@ impl Meanings {
 }
 
 impl Semantics for Meanings {
+    fn copy_formula(&self, id: FormulaId) -> FormulaId {
+        let shared = std::sync::Arc::new(self.take_formula(id));
+        let [own, copy] = [shared.clone(), shared].map(|function| -> Option<WarpFn> {
+            Some(Box::new(move |registers, slots, mask| function(registers, slots, mask)))
+        });
+        let mut formulas = self.formulas.borrow_mut();
+        formulas[id.0 as usize] = own;
+        formulas.push(copy);
+        FormulaId(formulas.len() as u32 - 1)
+    }
+
     fn formulas(&self, instruction: &Instruction) -> Option<Lowered<Vec<Signature>>> {
         let keep = |Formula { function, result, sources, cost }| {
             let mut formulas = self.formulas.borrow_mut();

@@ -80,11 +80,12 @@ fn link(
         functions.iter_mut().for_each(|graph| scalarise(graph, graph.function == kernel, &meanings));
     }
     if let Some(skeleton) = &skeleton {
-        functions.iter_mut().for_each(|graph| skeleton.place_gates(graph));
+        functions.iter_mut().for_each(|graph| skeleton.place_gates(graph, &meanings));
     }
     let mut program = Program {
         accesses: vec![],
         gates: vec![],
+        loops: vec![],
         summary,
         vectors,
         steps: vec![],
@@ -98,5 +99,6 @@ fn link(
     let mut emitter = Emitter::new(&mut program, &meanings, loads_may_wait, is_native);
     functions.into_iter().try_for_each(|graph| emitter.function(graph))?;
     emitter.finish()?;
+    gates::number_loops(&mut program);
     Ok(program)
 }

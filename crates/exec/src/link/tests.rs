@@ -1,16 +1,17 @@
-//! Which addresses and branches become scalars. Results are held to the reference interpreter elsewhere.
+//! Which addresses and branches become scalars, and which loops can leap. Results are held to the reference interpreter elsewhere.
 
 use std::collections::HashMap;
 
 use warpgrind_compile::stack::Stack;
-use warpgrind_compile::{Costs, Settings, Target};
+use warpgrind_compile::{CompileError, Costs, Settings, Target};
 use warpgrind_lanes::Vectors;
-use warpgrind_ptx::FunctionId;
+use warpgrind_ptx::{FunctionId, Module};
 
-use crate::program::{Action, Step};
+use crate::program::{Action, Program, Step};
 
-/// For each access and branch in order, whether it takes a scalar.
-fn scalar_uses(body: &str) -> Vec<bool> {
+type Build = fn(&Module, FunctionId, &Settings, Vectors) -> Result<Program, CompileError>;
+
+fn program(body: &str, build: Build) -> Program {
     let text = format!(
         ".version 8.0\n.target sm_90\n.address_size 64\n.entry k(.param .u64 data, .param .u32 n) {{
         .reg .pred %p, %more; .reg .b32 %n, %block, %thread, %i, %k, %x; .reg .b64 %data, %at;
@@ -25,8 +26,12 @@ fn scalar_uses(body: &str) -> Vec<bool> {
         stack: &Stack::default(),
         listing: None,
     };
-    let program = crate::build(&warpgrind_ptx::parse(&text).unwrap(), FunctionId(0), &settings, Vectors::widest());
-    let uses = program.unwrap().steps.into_iter().filter_map(|step| match step {
+    build(&warpgrind_ptx::parse(&text).unwrap(), FunctionId(0), &settings, Vectors::widest()).unwrap()
+}
+
+/// For each access and branch in order, whether it takes a scalar.
+fn scalar_uses(body: &str) -> Vec<bool> {
+    let uses = program(body, crate::build).steps.into_iter().filter_map(|step| match step {
         Step::Act(_, Action::Memory(memory)) => Some(memory.pattern.is_some()),
         Step::Act(_, Action::Branch { is_uniform, .. }) => Some(is_uniform),
         _ => None,
@@ -63,4 +68,31 @@ fn an_index_that_each_lane_loads_is_no_scalar() {
         st.global.u32 [%at], %n;",
     );
     assert!(!uses[1]);
+}
+
+#[test]
+fn a_loop_can_leap_unless_what_it_leaves_behind_needs_its_accesses_or_its_branches() {
+    let can_leap = |round: &str| {
+        let body = format!(
+            r#".shared .b32 word; mov.u32 %k, 0; mov.u32 %i, %thread;
+            again: .pragma "nounroll";
+            mad.wide.s32 %at, %i, 4, %data; ld.global.u32 %x, [%at]; {round}
+            add.u32 %k, %k, 1; setp.lt.u32 %more, %k, %n; @%more bra again;
+            done: mad.wide.s32 %at, %i, 4, %data; st.global.u32 [%at], %x;"#
+        );
+        program(&body, crate::build_skeleton).loops.len() == 1
+    };
+    let gather = "mad.wide.s32 %at, %x, 4, %data; st.global.u32 [%at], %k; add.u32 %i, %i, 32;";
+    for round in ["add.u32 %i, %i, 32; bar.sync 0;", "mul.lo.u32 %i, %i, 5; rem.u32 %i, %i, %n;", gather] {
+        assert!(can_leap(round), "{round}");
+    }
+    for round in [
+        "mov.u32 %i, %x;",
+        "setp.eq.u32 %p, %x, 0; @%p bra done;",
+        "setp.lt.u32 %p, %k, %thread; @%p bra same; st.global.u32 [%at], %k; add.u32 %i, %i, 1; same:",
+        "st.shared.u32 [word], %k; bar.sync 0; ld.shared.u32 %x, [word]; mad.wide.s32 %at, %x, 4, %data; st.global.u32 [%at], %k;",
+        "add.u32 %i, %i, 32; bar.sync 1, 64;",
+    ] {
+        assert!(!can_leap(round), "{round}");
+    }
 }

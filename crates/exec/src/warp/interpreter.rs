@@ -198,6 +198,12 @@ impl<'a, M: Machine> Interpreter<'a, M> {
                     self.machine.passed_through(*number);
                     continue;
                 }
+                Action::Round { number, twin } => {
+                    if self.machine.leaps(*number) {
+                        at = *twin as usize;
+                    }
+                    continue;
+                }
                 Action::Rare(..) => {
                     path.step = here;
                     return Pause::Rare;

@@ -89,6 +89,11 @@ impl L2 {
         self.shards.iter_mut().for_each(|shard| shard.limit_persisting(0));
     }
 
+    /// Drops a buffer's clean lines, and counts nothing.
+    pub fn forget(&mut self, buffer: u8) {
+        self.shards.iter_mut().for_each(|shard| shard.forget(buffer));
+    }
+
     /// Counts traffic that does not pass through the model, on every slice alike as far as it divides.
     pub fn add_background(&mut self, site: Site, events: &[Event], sectors: u64) {
         let (slices, partitions) = (u64::from(self.chip.l2.slices), self.chip.l2.partitions as usize);

@@ -209,6 +209,16 @@ impl Set {
         Some((way, dirty))
     }
 
+    /// Drops a buffer's clean lines, unless they persist.
+    pub fn forget(&mut self, buffer: u8) {
+        for way in 0..WAYS {
+            let stays = self.dirty.get(way) != 0 || self.ranks.kept >> way & 1 != 0 || self.keys[way] == NO_KEY;
+            if self.buffers[way] == buffer && !stays {
+                self.remove(self.keys[way]);
+            }
+        }
+    }
+
     #[inline(always)]
     fn make_newest(&mut self, way: usize) {
         let difference = self.order ^ (way as u64 * EACH_WAY);

@@ -107,6 +107,10 @@ impl Shard {
         self.pairs.as_flattened_mut().iter_mut().for_each(|set| set.limit_persisting(ways, absent));
     }
 
+    pub(super) fn forget(&mut self, buffer: u8) {
+        self.pairs.as_flattened_mut().iter_mut().for_each(|set| set.forget(buffer));
+    }
+
     /// Leaves what a copy or a fill has moved at its home.
     pub(super) fn keep_copied(&mut self, request: &Request, transfer: Transfer) {
         let number = self.slices.rules.home_set(request.key);

@@ -181,6 +181,13 @@ impl SmMemory {
         self.has_shortcut = !rules.fills_lines && !rules.writes_back && rules.threads_per_lookup == 32;
     }
 
+    /// Drops L1's lines and counts nothing, unless some may be dirty.
+    pub fn forget(&mut self) {
+        if !self.rules.writes_back {
+            self.l1.clear();
+        }
+    }
+
     /// Estimates L1's misses against its size, for the launch that has just begun.
     pub fn begin_curve(&mut self) {
         self.reuse = Some(Box::new(L1Reuse::new(self.l1.bytes(), self.rules.fills_lines)));

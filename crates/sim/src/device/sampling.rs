@@ -189,7 +189,8 @@ impl Device {
             ..*real
         };
         let (chip, blocks_per_sm) = (self.chip.clone(), self.occupancy(real.kernel, &real.config).blocks_per_sm);
-        let shape = Shape { chip: &chip, skeleton: &skeleton, grid: real.config.grid, blocks_per_sm };
+        let warps_per_block = real.config.block.iter().product::<u32>().div_ceil(32);
+        let shape = Shape { chip: &chip, skeleton: &skeleton, grid: real.config.grid, warps_per_block, blocks_per_sm };
         let result = work(shape, &mut |sampler: &mut dyn Sampler, profiled| {
             pass.config = LaunchConfig { profiled, ..real.config.clone() };
             self.on_engine(&mut pass, |engine, common, request| {

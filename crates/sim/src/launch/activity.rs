@@ -56,6 +56,11 @@ pub struct SegmentCounts {
 }
 
 impl SegmentCounts {
+    pub fn weigh(&mut self, weight: f64) {
+        let counts = [&mut self.executions, &mut self.lanes].into_iter().chain(&mut self.stalls);
+        counts.for_each(|count| *count = (*count as f64 * weight).round() as u64);
+    }
+
     #[inline(always)]
     pub fn stall(&mut self, why: Stall, cycles: u64) {
         self.stalls[why as usize] += cycles;

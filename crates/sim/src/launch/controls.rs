@@ -8,6 +8,7 @@ use warpgrind_profile::{Counts, Launch};
 use super::engine::active_sms;
 use super::epochs::Run;
 use super::gates::GateCounts;
+use super::leaps::Rounds;
 use super::timing::{self, AccessCost, Charge};
 
 /// Runs a skeleton, and makes something of it.
@@ -80,10 +81,17 @@ impl Controls<'_, '_, '_> {
 
     /// As if a segment had run so many times as often.
     pub fn weigh_segment(&mut self, number: usize, weight: f64) {
-        for counts in self.0.groups.iter_mut().map(|group| &mut group.state.segments[number]) {
-            [counts.executions, counts.lanes] =
-                [counts.executions, counts.lanes].map(|count| (count as f64 * weight).round() as u64);
-        }
+        self.0.groups.iter_mut().for_each(|group| group.state.segments[number].weigh(weight));
+    }
+
+    pub fn rounds(&self, number: usize) -> Rounds {
+        let parts = || self.0.groups.iter().filter_map(|group| Some(group.state.loops.get(number)?.rounds));
+        Rounds { run: parts().map(|it| it.run).sum(), leapt: parts().map(|it| it.leapt).sum() }
+    }
+
+    /// Has a loop leap over about so many rounds after each that it runs. One that will ever leap must be told so, with 0, at the start.
+    pub fn set_leap(&mut self, number: usize, rounds: u32) {
+        self.0.groups.iter_mut().for_each(|group| group.state.loops[number].leap = Some(rounds));
     }
 
     /// Opens a gate for a share of the warps, and charges the others `cost`.
@@ -96,6 +104,12 @@ impl Controls<'_, '_, '_> {
     /// Has L2 serve the last epoch's requests now, and not beside the next.
     pub fn serve_requests(&mut self) {
         self.0.serve_requests();
+    }
+
+    /// Takes a buffer's clean lines out of L2, and empties L1.
+    pub fn forget(&mut self, buffer: u8) {
+        self.0.l2.forget(buffer);
+        active_sms(self.0.groups).for_each(|sm| sm.memory.forget());
     }
 
     /// The first SM opens every gate while its accesses are recorded for trials.

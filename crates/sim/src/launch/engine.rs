@@ -307,6 +307,7 @@ impl Engine {
             group.state.regions.clear();
             group.state.regions.resize(program.accesses.len(), Region::NONE);
             group.state.gates = vec![GateState::OPEN; program.gates.len()];
+            group.state.loops = vec![Default::default(); program.loops.len()];
             let code_cache = group.sms[0].number() / chip.constant.sms_per_cache as usize;
             if plan.modelled && last_code_cache.replace(code_cache) != Some(code_cache) {
                 let site = Site::without_instruction(fixed_number(BufferKind::Code));

@@ -15,6 +15,7 @@ use warpgrind_profile::{BufferKind, Sample};
 use super::activity::SegmentCounts;
 use super::buffers::fixed_number;
 use super::gates::{Entry, GateState};
+use super::leaps::{LoopState, Places};
 use super::prefetch::{Accessor, GridPosition};
 use super::region::Region;
 use super::sm::Epoch;
@@ -67,6 +68,7 @@ pub struct GroupState {
     pub has_read: Awaited,
     /// One for each of a skeleton's.
     pub gates: Vec<GateState>,
+    pub loops: Vec<LoopState>,
     pub entry: Entry,
     pub striped: warpgrind_exec::Striped,
     pub told: super::hinted::Told,
@@ -91,6 +93,7 @@ pub struct Pending {
     pub units: SmState,
     pub tensor: TensorClock,
     pub retries: Retries,
+    pub places: Places,
 }
 
 pub(super) type Modelled<'a> = Port<'a, true>;
@@ -253,6 +256,11 @@ impl Observer for Modelled<'_> {
     #[inline(always)]
     fn passes_over(&mut self, gate: u32, work: &Work) -> bool {
         self.reach_gate(gate, work)
+    }
+
+    #[inline(always)]
+    fn leaps(&mut self, number: u32) -> bool {
+        self.begin_round(number)
     }
 
     #[inline(always)]

@@ -130,7 +130,7 @@ impl Sm {
         }
         self.pending.ordered.clear();
         self.pending.retries.clear();
-        (self.pending.units, self.pending.tensor) = Default::default();
+        (self.pending.units, self.pending.tensor, self.pending.places) = Default::default();
         (self.pending.written, self.pending.printed_too_much) = (0, false);
         self.clock = SmClock::new(plan.request.chip);
         (self.ready, self.times) = Default::default();

@@ -14,9 +14,9 @@ use super::settle::{MISSES_AT_HOME, spare_l2_misses, spare_write_backs};
 type Allowance = [f64; 3];
 const COUNTS: Allowance = [0.004, 0.001, 0.0];
 const L1: Allowance = [0.07, 0.02, 0.12];
-const L2: Allowance = [0.04, 0.04, 0.15];
+const L2: Allowance = [0.04, 0.04, 0.2];
 const DRAM: Allowance = [0.003, 0.01, 0.0];
-const TIME: Allowance = [0.035, 0.025, 0.0];
+const TIME: Allowance = [0.035, 0.025, 0.02];
 /// Whether reads of neighbouring SMs meet turns on a few cycles.
 const MERGES: Allowance = [0.15, 0.0, 0.2];
 

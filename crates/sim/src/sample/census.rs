@@ -34,6 +34,8 @@ pub struct Census {
     pub(super) reached: Vec<Total>,
     /// The executions of each segment.
     pub(super) segments: Vec<f64>,
+    /// Of each loop that can leap.
+    pub(super) rounds: Vec<f64>,
     /// Whether it is precise enough to stand for blocks that do not run.
     pub(super) allows_skipping: bool,
     /// The blocks that it is of.
@@ -48,6 +50,7 @@ struct Draw<'a> {
     instructions: f64,
     reached: Vec<f64>,
     segments: Vec<f64>,
+    rounds: Vec<f64>,
 }
 
 impl<'a> Draw<'a> {
@@ -60,6 +63,7 @@ impl<'a> Draw<'a> {
             instructions: 0.0,
             reached: vec![],
             segments: vec![],
+            rounds: vec![],
         };
         pass(&mut draw, false)?;
         Ok(draw)
@@ -78,6 +82,8 @@ impl Sampler for Draw<'_> {
             let scale = self.shape.blocks() as f64 / self.blocks as f64;
             self.instructions = scale * controls.warp_instructions() as f64;
             self.segments = controls.segments().into_iter().map(|executions| scale * executions as f64).collect();
+            let loops = 0..self.shape.skeleton.loops.len();
+            self.rounds = loops.map(|number| scale * controls.rounds(number).run as f64).collect();
             self.reached = gates.map(|(number, _)| scale * controls.gate(number).reached as f64).collect();
         } else if controls.warp_instructions() == 0 {
             let unneeded = gates.filter(|(_, gate)| gate.kind != GateKind::Needed);
@@ -125,6 +131,7 @@ impl Census {
             instructions: total(&|draw| draw.instructions),
             reached: (0..draws[0].reached.len()).map(|gate| total(&|draw| draw.reached[gate])).collect(),
             segments: (0..draws[0].segments.len()).map(|segment| total(&|draw| draw.segments[segment]).mean).collect(),
+            rounds: (0..draws[0].rounds.len()).map(|number| total(&|draw| draw.rounds[number]).mean).collect(),
             allows_skipping: false,
             blocks: draws.iter().map(|draw| draw.blocks).sum(),
         }

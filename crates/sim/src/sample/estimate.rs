@@ -9,6 +9,7 @@ use super::amounts::{Amounts, Linear};
 use super::census::Census;
 use super::extrapolate::{Extrapolated, MOST_DEVIATIONS, Part, extrapolate};
 use super::guess::Guess;
+use super::leaping::Leapt;
 use super::log::{Log, Role, Stretch};
 use super::settle::{self, FirstTouches, Leftovers};
 
@@ -30,6 +31,7 @@ pub struct Evidence<'a> {
     pub shape: Shape<'a>,
     pub census: &'a Census,
     pub log: &'a Log,
+    pub leapt: &'a Leapt,
     /// Whether a window had to begin before L2 had turned over.
     pub is_cold: bool,
     /// Whether blocks outlast a window.
@@ -60,8 +62,8 @@ impl Evidence<'_> {
         let nothing = Guess { sites: vec![Amounts::default(); ran.sites.len()], ..Guess::default() };
         let best = Guess {
             sites: ran.sites.iter().map(|site| Amounts::of(&site.counts)).collect(),
-            instructions: ran.warp_instructions as f64,
-            cycles: ran.cycles as f64,
+            instructions: ran.warp_instructions as f64 + self.leapt.instructions,
+            cycles: ran.cycles as f64 + self.leapt.cycles,
         };
         let mut guesses = Guesses {
             best,
@@ -102,7 +104,11 @@ impl Evidence<'_> {
         let mut alternatives: Vec<_> = moved.map(|guess| alternative(&guess, counts(&guess, false, 1.0))).collect();
         let capped = Guess { sites: first_touches.capped(ran, &best.sites, false), ..*best };
         let has_later_blocks = self.shape.blocks() > self.shape.wave();
-        let tail = if has_later_blocks { TAIL_ALLOWANCE * self.imbalance * ran.cycles as f64 } else { 0.0 };
+        let tail = if has_later_blocks {
+            TAIL_ALLOWANCE * self.imbalance * (ran.cycles as f64 + self.leapt.cycles)
+        } else {
+            0.0
+        };
         let allowances = Allowances { passed_over, has_long_blocks: self.has_long_blocks, tail }.guesses(&capped);
         alternatives.extend(
             allowances.iter().map(|guess| alternative(guess, settle::counts(ran, &guess.sites, &leftovers, 1.0))),
@@ -165,7 +171,7 @@ impl Evidence<'_> {
                 .for_each(|(guess, deviation)| put(guess, 1.0, deviation));
             put(&mut guesses.drift, 1.0, &found.drift);
             let error = errors[access].hypot(skipped * UNSEEN_BLOCKS / self.census.blocks as f64);
-            put(&mut guesses.by_census, if has_skipped { error } else { 0.0 }, &found.rate);
+            put(&mut guesses.by_census, if has_skipped { error } else { self.leapt.doubts[access] }, &found.rate);
         }
         let share = (modelled[0] + modelled[1]) / (all[0] + all[1]).max(1.0);
         (share, (all[1] - modelled[1]) / all[1].max(1.0))
@@ -192,8 +198,10 @@ impl Evidence<'_> {
             return None;
         }
         let shares = self.log.stretches.iter().zip(self.shares_of_skipped(|stretch| stretch.reached[access]));
-        for (stretch, share) in shares.filter(|(it, _)| matches!(it.role, Role::Gap | Role::Warming)) {
-            self.share_out(stretch, stretch.reached[access] + skipped * share, &mut parts);
+        for (stretch, share) in shares.filter(|(it, _)| it.role != Role::Start) {
+            // A warp may still owe its block a leap when a window begins.
+            let measured = if matches!(stretch.role, Role::Half(_)) { stretch.opened[access] } else { 0.0 };
+            self.share_out(stretch, stretch.reached[access] - measured + skipped * share, &mut parts);
         }
         Some((known, extrapolate(&parts)))
     }
@@ -264,7 +272,12 @@ impl Evidence<'_> {
     }
 
     fn windows<T: Linear>(&self) -> Vec<Part<T>> {
-        vec![Part::default(); self.log.stretches.last().map_or(1, |last| last.window + 1)]
+        let windows = 0..self.log.stretches.last().map_or(1, |last| last.window + 1);
+        windows.map(|window| Part { is_apart: self.begins(window, |it| it.is_draining), ..Part::default() }).collect()
+    }
+
+    fn begins(&self, window: usize, how: fn(&Stretch) -> bool) -> bool {
+        self.log.stretches.iter().any(|it| it.window == window && it.role == Role::Half(0) && how(it))
     }
 
     /// For each stretch, its share of some work that was skipped. Blocks are taken to be like those on either side.
@@ -284,14 +297,14 @@ impl Evidence<'_> {
     }
 
     /// Has the windows on either side of a stretch stand for some work. The blocks of the first wave keep in step as no
-    /// later ones do, so a window among them stands for no gap that leads out of it.
+    /// later ones do, so a window among them stands for no gap that leads out of it. Nor does one on a chip that is
+    /// emptying stand for a gap that began on a full one.
     fn share_out<T>(&self, stretch: &Stretch, work: f64, parts: &mut [Part<T>]) {
-        let is_early = |window: usize| {
-            self.log.stretches.iter().any(|it| it.window == window && it.role == Role::Half(0) && it.is_in_first_wave)
-        };
+        let is_early = |window: usize| self.begins(window, |it| it.is_in_first_wave);
         let (before, after) = (stretch.window.saturating_sub(1), stretch.window);
         let share_before = match [before, after].map(|window| parts[window].work() > 0.0) {
             [true, false] => 1.0,
+            [true, true] if stretch.role == Role::Gap && parts[after].is_apart && !parts[before].is_apart => 1.0,
             [true, true] if stretch.role == Role::Gap && is_early(before) == is_early(after) => 0.5,
             _ => 0.0,
         };

@@ -32,6 +32,8 @@ impl<T: Linear> Measured<T> {
 pub struct Part<T> {
     pub halves: [Measured<T>; 2],
     pub stands_for: f64,
+    /// Whether it is known to differ from the others, so that it says nothing of their spread.
+    pub is_apart: bool,
 }
 
 impl<T> Part<T> {
@@ -64,11 +66,19 @@ pub fn extrapolate<T: Linear>(parts: &[Part<T>]) -> Extrapolated<T> {
     let rates: Vec<T> = rates.collect();
     parts.iter().zip(&rates).for_each(|(part, rate)| found.total.add(part.stands_for, rate));
 
-    let telling: Vec<_> =
+    let mut telling: Vec<_> =
         parts.iter().zip(&rates).filter(|(part, _)| part.work() > 0.0 && part.stands_for > 0.0).collect();
     for (part, rate) in telling.iter().filter(|(part, _)| part.halves.iter().all(|half| half.work > 0.0)) {
         found.drift.add(part.stands_for, rate);
         found.drift.add(-part.stands_for, &part.halves[1].rate(rate));
+    }
+    if let [.., _, (_, usual), (last, own)] = telling[..]
+        && last.is_apart
+    {
+        let deviation = &mut found.deviations[MOST_DEVIATIONS - 1];
+        deviation.add(last.stands_for / 2.0, own);
+        deviation.add(-last.stands_for / 2.0, usual);
+        telling.pop();
     }
     // A steady trend makes no error, since each gap takes the mean of its two ends. So with enough parts, each is held
     // against its neighbours. The first and last then go by the part beside them.
@@ -90,7 +100,11 @@ mod tests {
     use super::*;
 
     fn part(work: f64, rate: f64, stands_for: f64) -> Part<f64> {
-        Part { halves: [(); 2].map(|()| Measured { work: work / 2.0, outcome: rate * work / 2.0 }), stands_for }
+        Part {
+            halves: [(); 2].map(|()| Measured { work: work / 2.0, outcome: rate * work / 2.0 }),
+            stands_for,
+            is_apart: false,
+        }
     }
 
     fn error(found: &Extrapolated<f64>) -> f64 {

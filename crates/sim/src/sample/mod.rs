@@ -4,10 +4,12 @@
 
 mod allowances;
 mod amounts;
+mod budget;
 mod census;
 mod estimate;
 mod extrapolate;
 mod guess;
+mod leaping;
 mod log;
 mod schedule;
 mod settle;
@@ -28,9 +30,11 @@ const FIRST_LOOK: u64 = 1 << 13;
 const LARGE: f64 = (1 << 18) as f64;
 const INSTRUCTIONS_PER_ACCESS: f64 = 4.0;
 /// Each attempt takes so many times the sample of the first.
-const EFFORTS: [f64; 2] = [1.0, 4.0];
-/// An estimate has settled when the error of each main figure is at most this share of it.
+const EFFORTS: [f64; 2] = [1.0, 3.0];
+/// An estimate has settled when the error of each main figure is at most this share of it. DRAM's traffic may be
+/// less certain while DRAM is less than half busy, since the time then hardly depends on it.
 const SETTLED: f64 = 0.25;
+const SETTLED_IF_IDLE: f64 = 0.5;
 /// DRAM's traffic is no main figure while it is less than this share of L2's.
 const MINOR: f64 = 0.01;
 
@@ -56,6 +60,7 @@ pub struct Shape<'a> {
     pub chip: &'a Chip,
     pub skeleton: &'a Program,
     pub grid: [u32; 3],
+    pub warps_per_block: u32,
     pub blocks_per_sm: u32,
 }
 
@@ -133,9 +138,11 @@ fn has_settled(launch: &Launch) -> bool {
     };
     let (l1, l2) = ([Event::L1_HITS, Event::L1_MISSES], [Event::L2_HITS, Event::L2_MISSES]);
     let figures: [&[&[Event]]; 4] = [&l1, &l2, &[Event::MEMORY_READS], &[&[Event::MemoryWrite]]];
-    let is_close = |figure: &dyn Fn(&Launch) -> f64, least: f64| {
-        launch.error_of(|it| Some(figure(it))).is_none_or(|error| error <= SETTLED * figure(launch).max(least))
+    let is_close = |figure: &dyn Fn(&Launch) -> f64, least: f64, share: f64| {
+        launch.error_of(|it| Some(figure(it))).is_none_or(|error| error <= share * figure(launch).max(least))
     };
-    figures.iter().all(|groups| is_close(&|it| total(it, groups), MINOR * total(launch, &l2)))
-        && is_close(&|it| it.cycles as f64, 0.0)
+    let of_dram = if 2 * launch.busy.dram < launch.cycles { SETTLED_IF_IDLE } else { SETTLED };
+    let mut traffic = figures.iter().zip([SETTLED, SETTLED, of_dram, of_dram]);
+    traffic.all(|(groups, share)| is_close(&|it| total(it, groups), MINOR * total(launch, &l2), share))
+        && is_close(&|it| it.cycles as f64, 0.0, SETTLED)
 }

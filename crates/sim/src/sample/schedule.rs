@@ -1,30 +1,24 @@
 //! Decides, epoch by epoch, where a launch's windows lie.
 //!
 //! The whole chip runs throughout. In a window all traffic goes through the caches. In the gaps between, it is passed
-//! over, and if the grid has many waves, most blocks are left out too. Nothing here depends on the host's clock.
+//! over, and if the grid has many waves, most blocks are left out too, and long loops leap over most rounds.
+//! Nothing here depends on the host's clock.
 
+use warpgrind_chip::SECTOR_BYTES;
 use warpgrind_compile::GateKind;
 use warpgrind_profile::Launch;
 
 use super::Shape;
+use super::budget::{BUDGET, NEARLY_ALL, SKELETON_COST, affordable_share};
 use super::census::Census;
 use super::estimate::Evidence;
+use super::leaping::{Leaping, Leapt};
 use super::log::{Log, Reading, Role};
 use super::stand_ins::{Arrivals, StandIns};
 use crate::launch::{Controls, GOLDEN, Sampler};
 
-/// The share of a full run's cost that windows should take.
-const BUDGET: f64 = 1.0 / 28.0;
-/// The host's time for an access, and for a cycle of an L2 slice, in that of a warp instruction.
-const SHARED_COST: f64 = 5.0;
-const CACHED_COST: f64 = 6.0;
-const SLICE_COST: f64 = 30.0;
-/// What a skeleton that passes over everything costs, beside a full run.
-const SKELETON_COST: f64 = 0.1;
 /// If more than this share of the traffic has to run anyway, it would push the rest out of the caches in every gap.
 const MOST_NEEDED: f64 = 0.25;
-/// If windows can have this share of the launch, they have all of it.
-const NEARLY_ALL: f64 = 0.25;
 /// Of the instructions that all windows may have: the warming that is tried even if all of them would not turn L2 over,
 /// the step in which it is checked, and half a window.
 const LEAST_WARMING: f64 = 0.25;
@@ -32,7 +26,9 @@ const WARMING_STEP: f64 = 1.0 / 48.0;
 const HALF_WINDOW: f64 = 1.0 / 24.0;
 /// L2 is taken for warm when it brings in lines at a rate this close to that of a window that was.
 const SAME_RATE: f64 = 0.04;
-const GAPS: [f64; 2] = [3.0, 8.0];
+/// A buffer has streamed through L2 once this share of L2's size has been read of it.
+const STREAMED: f64 = 0.5;
+const GAPS: [f64; 2] = [3.0, 6.0];
 /// With fewer waves, the last one's share of the time matters more than how far blocks have drifted apart.
 const MANY_WAVES: u64 = 40;
 /// A wave with this share of the instructions that windows may have is longer than one of them.
@@ -56,10 +52,10 @@ struct Mark {
 }
 
 impl Mark {
-    fn now(controls: &Controls) -> Self {
+    fn now(controls: &Controls, leaping: &Leaping) -> Self {
         let loads = controls.loads().iter();
         Self {
-            instructions: controls.warp_instructions() as f64,
+            instructions: leaping.position(controls),
             new_lines: loads.clone().map(|load| load.new_lines).sum::<u64>() as f64,
             slice_cycles: loads.map(|load| load.busiest()).sum::<u64>() as f64,
         }
@@ -78,6 +74,10 @@ pub struct Schedule<'a> {
     passes_over_traffic: bool,
     log: Log,
     stand_ins: StandIns<'a>,
+    leaping: Leaping<'a>,
+    leapt: Leapt,
+    /// In instructions, before the last epoch.
+    position: f64,
     role: Role,
     window: usize,
     /// The stretch, or the step of warming, lasts until so many instructions have run and so many blocks have ended.
@@ -106,13 +106,20 @@ impl<'a> Schedule<'a> {
         let [_, needed] =
             shape.executions(gates().map(|(gate, it)| if gate.kind == GateKind::Needed { it.mean } else { 0.0 }));
         let [_, cached] = shape.executions(census.reached.iter().map(|it| it.mean));
+        let passes_over_traffic = needed <= MOST_NEEDED * cached;
+        // Blocks that are soon over are cheaper to leave out whole.
+        let can_leap = passes_over_traffic && shape.wave() as f64 >= LONG_WAVE * BUDGET * shape.blocks() as f64;
+        let leaping = if can_leap { Leaping::new(shape, census) } else { Leaping::default() };
         Self {
             shape,
             census,
             effort,
-            passes_over_traffic: needed <= MOST_NEEDED * cached,
+            passes_over_traffic,
             log: Log::default(),
-            stand_ins: StandIns::new(shape, census, effort),
+            stand_ins: StandIns::new(shape, census, effort, leaping.overweights(shape.skeleton.gates.len())),
+            leaping,
+            leapt: Leapt::default(),
+            position: 0.0,
             role: Role::Start,
             window: 0,
             until: (1.0, 0),
@@ -147,13 +154,10 @@ impl<'a> Schedule<'a> {
         self.census.instructions.mean
     }
 
-    /// The lighter a kernel's traffic is beside its other work, the more of it can be modelled.
     fn affordable(&self, now: Mark) -> f64 {
-        let [shared, cached] = self.shape.executions(self.census.reached.iter().map(|it| it.mean / self.total()));
-        let traffic = CACHED_COST * cached + SLICE_COST * now.slice_cycles / now.instructions;
-        let full = traffic + SHARED_COST * shared + 1.0;
-        let window = traffic + if self.census.allows_skipping { SKELETON_COST * full } else { 0.0 };
-        let share = self.effort * BUDGET * full / window;
+        let has_cheap_gaps = self.census.allows_skipping || self.leaping.gain() > 1.0;
+        let share = affordable_share(self.shape, self.census, now.slice_cycles / now.instructions, has_cheap_gaps)
+            * self.effort;
         self.total() * if share >= NEARLY_ALL || !self.has_gaps() { 1.0 } else { share }
     }
 
@@ -161,7 +165,7 @@ impl<'a> Schedule<'a> {
         self.log.cut(self.shape, controls, self.role, self.window);
         self.window += usize::from(self.role == Role::Half(1));
         (self.role, self.until, self.step) =
-            (role, (controls.warp_instructions() as f64 + instructions, 0), Mark::now(controls));
+            (role, (self.leaping.position(controls) + instructions, 0), Mark::now(controls, &self.leaping));
         if role == Role::Half(0) {
             self.window_start = self.log.last.clone();
         }
@@ -169,7 +173,7 @@ impl<'a> Schedule<'a> {
 
     fn check_warmth(&mut self, controls: &mut Controls) {
         controls.serve_requests();
-        let now = Mark::now(controls);
+        let now = Mark::now(controls, &self.leaping);
         if self.role == Role::Start {
             self.allowance = self.affordable(now);
         }
@@ -192,7 +196,7 @@ impl<'a> Schedule<'a> {
     }
 
     fn end_window(&mut self, controls: &mut Controls) {
-        let length = controls.warp_instructions() as f64 - self.opened.instructions;
+        let length = self.leaping.position(controls) - self.opened.instructions;
         let Some(gap) = self.gap_after(controls, length) else {
             self.begin(controls, Role::Half(0), HALF_WINDOW * self.allowance);
             return self.opened = self.step;
@@ -205,6 +209,7 @@ impl<'a> Schedule<'a> {
             controls.stop_recording();
             self.stand_ins.learn(controls, &self.window_start, &self.log.last);
             self.stand_ins.set_gates(controls, false);
+            self.leaping.set(controls, true);
         }
         if self.census.allows_skipping {
             self.skip(controls, gap, length);
@@ -215,9 +220,12 @@ impl<'a> Schedule<'a> {
         self.total() / self.shape.blocks() as f64
     }
 
-    fn has_long_blocks(&self) -> bool {
+    fn wave_instructions(&self) -> f64 {
         self.instructions_per_block() * self.shape.wave() as f64
-            >= LONG_WAVE * self.allowance.min(BUDGET * self.total())
+    }
+
+    fn has_long_blocks(&self) -> bool {
+        self.wave_instructions() >= LONG_WAVE * self.allowance.min(BUDGET * self.total())
     }
 
     /// Those that run even if the others are left out.
@@ -232,10 +240,10 @@ impl<'a> Schedule<'a> {
                 let unfinished = controls.blocks_dealt().1 - controls.blocks_done();
                 (unfinished - unfinished.min(self.shape.wave()) / 2) as f64 * self.instructions_per_block()
             }
-            false => self.total() - controls.warp_instructions() as f64,
+            false => self.total() - self.leaping.position(controls),
         };
         let waves = self.instructions_per_block() * self.blocks_in_gap() as f64;
-        let cost = length + if self.census.allows_skipping { SKELETON_COST * waves } else { 0.0 };
+        let cost = length + if self.census.allows_skipping { SKELETON_COST * waves / self.leaping.gain() } else { 0.0 };
         let stride = self.total() / (self.allowance / cost).clamp(GAPS[0], GAPS[1] * self.effort.sqrt());
         // A rough census may have missed most of the work.
         let left = if left < -length { stride.max(-left) } else { left };
@@ -263,7 +271,7 @@ impl<'a> Schedule<'a> {
         if count >= wave {
             self.log.skipped_blocks = controls.skip_blocks(count / unit * unit);
             let left = (gap - self.log.skipped_blocks as f64 * each).min(self.blocks_in_gap() as f64 * each);
-            self.until = (controls.warp_instructions() as f64 + left, dealt);
+            self.until = (self.leaping.position(controls) + left, dealt);
         }
     }
 
@@ -274,17 +282,33 @@ impl<'a> Schedule<'a> {
 
     /// The profile will be scaled by the instructions of all blocks. But those that ran may have had another mix of them.
     fn weigh_segments(&self, controls: &mut Controls) {
-        let scale = self.total() / controls.warp_instructions() as f64;
-        let segments = controls.segments().into_iter().zip(&self.census.segments).enumerate();
-        for (number, (ran, all)) in segments.filter(|_| self.log.all_skipped_blocks() != 0 && scale > 1.0) {
-            controls.weigh_segment(number, (all / ran.max(1) as f64).max(1.0) / scale);
+        let ran = controls.warp_instructions() as f64;
+        let (total, segments) = match self.log.all_skipped_blocks() {
+            0 => (ran + self.leapt.instructions, self.leaping.segments(controls)),
+            _ => (self.total(), self.census.segments.clone()),
+        };
+        for (number, (own, all)) in controls.segments().into_iter().zip(segments).enumerate().filter(|_| total > ran) {
+            controls.weigh_segment(number, (all / own.max(1) as f64).max(1.0) * ran / total);
         }
     }
 
+    /// Caches stand still in a gap. A buffer that would have streamed through them must not be found where it was.
+    fn forget_streams(&self, controls: &mut Controls) {
+        let skipped = self.log.skipped_blocks as f64 * self.instructions_per_block();
+        let instructions = self.position - self.step.instructions + skipped;
+        let streamed = STREAMED * f64::from(self.shape.chip.l2.size_kib) * 1024.0 / SECTOR_BYTES as f64;
+        let streams = self.log.fetches().into_iter().filter(|(_, rate)| rate * instructions >= streamed);
+        streams.for_each(|(buffer, _)| controls.forget(buffer));
+    }
+
     fn end_gap(&mut self, controls: &mut Controls) {
+        if self.passes_over_traffic {
+            self.forget_streams(controls);
+        }
         self.begin(controls, Role::Warming, WARMING_STEP * self.allowance);
         (self.opened, self.was_alike) = (self.step, true);
         self.stand_ins.set_gates(controls, true);
+        self.leaping.set(controls, false);
         controls.shorten_epoch();
     }
 }
@@ -296,18 +320,26 @@ impl Sampler for Schedule<'_> {
             self.dram_sectors =
                 self.stand_ins.dram_sectors + controls.loads().iter().map(|it| it.dram_sectors).sum::<u64>();
             self.imbalance = controls.imbalance();
-            self.turnovers = Mark::now(controls).new_lines / self.shape.l2_lines() as f64;
+            self.turnovers = Mark::now(controls, &self.leaping).new_lines / self.shape.l2_lines() as f64;
+            self.leapt = self.leaping.restore(self.shape, controls, &mut self.log);
             self.weigh_segments(controls);
             return;
         }
         if controls.warp_instructions() == 0 {
+            self.leaping.set(controls, false);
             self.stand_ins.time_gates(controls, GateKind::Shared);
             if self.passes_over_traffic {
                 self.stand_ins.time_gates(controls, GateKind::Cached);
             }
         }
         let arrivals = self.stand_ins.after_epoch(controls);
-        let is_over = controls.warp_instructions() as f64 >= self.until.0 && controls.blocks_done() >= self.until.1;
+        let position = self.leaping.position(controls);
+        let advance = position - std::mem::replace(&mut self.position, position);
+        // An epoch of leaps would get far past the gap's end.
+        if self.role == Role::Gap && self.leaping.gain() > 1.0 && position + 3.0 * advance >= self.until.0 {
+            controls.shorten_epoch();
+        }
+        let is_over = position >= self.until.0 && controls.blocks_done() >= self.until.1;
         match self.role {
             Role::Gap if !is_over && self.passes_over_traffic && self.is_new_phase(&arrivals) => {
                 self.new_phases += 1;
@@ -326,6 +358,7 @@ impl Sampler for Schedule<'_> {
             shape: self.shape,
             census: self.census,
             log: &self.log,
+            leapt: &self.leapt,
             is_cold: self.is_cold,
             has_long_blocks: self.has_long_blocks(),
             ends_in_window: matches!(self.role, Role::Start | Role::Half(_)),

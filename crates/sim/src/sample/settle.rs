@@ -1,15 +1,16 @@
 //! Makes estimated counts whole, and such as a launch could have: what leaves one level enters the next, no more is
 //! touched for the first time than a buffer holds, and L2 is left with as much as it held.
 
-use warpgrind_chip::Chip;
+use warpgrind_chip::{Chip, SECTOR_BYTES};
 use warpgrind_profile::Event::{self, *};
 use warpgrind_profile::{Buffer, BufferKind, Class, Counts, Launch, Operation, Site, Space, apportion};
 
 use super::amounts::Amounts;
 
-const SECTOR_BYTES: u64 = 32;
 /// Buffers are sure to stay in L2 while they take at most this share of one partition.
 const SURE_TO_FIT: f64 = 0.75;
+/// If cold windows have a buffer read no more often than this, the excess is likely what a gap would have brought.
+const NEARLY_ONCE: f64 = 1.5;
 
 pub const MISSES_AT_HOME: [Event; 3] = [L2MissFirstTouch, L2MissEvicted, L2MissForgotten];
 
@@ -65,9 +66,15 @@ impl FirstTouches {
         };
         let room = f64::from(chip.l2.size_kib / chip.l2.partitions) * 1024.0;
         let all_fit = (0..ran.buffers.len()).map(touched).sum::<f64>() <= SURE_TO_FIT * room;
-        let fates = ran.buffers.iter().map(|buffer| match buffer.kind {
+        let is_read_once = |number: usize| {
+            let own = ran.sites.iter().zip(sites).filter(|(site, _)| site.buffer == number);
+            let sectors: f64 = own.map(|(_, it)| it.sum(Event::MEMORY_READS)).sum();
+            sectors * SECTOR_BYTES as f64 <= NEARLY_ONCE * ran.buffers[number].size as f64
+        };
+        let may_fit = |number: usize| ran.buffers[number].size as f64 <= room || is_read_once(number);
+        let fates = ran.buffers.iter().enumerate().map(|(number, buffer)| match buffer.kind {
             BufferKind::Device | BufferKind::Managed if all_fit => Fate::Kept,
-            BufferKind::Device | BufferKind::Managed if !is_warm && buffer.size as f64 <= room => Fate::LikelyKept,
+            BufferKind::Device | BufferKind::Managed if !is_warm && may_fit(number) => Fate::LikelyKept,
             BufferKind::Device | BufferKind::Managed => Fate::Evicted,
             _ => Fate::Unbounded,
         });

@@ -28,6 +28,8 @@ pub struct StandIns<'a> {
     shared_shares: Vec<f64>,
     /// For each gate to the caches that a window has seen enough of.
     known: Vec<Option<StandIn>>,
+    /// As [`super::leaping::Leaping::overweights`].
+    overweights: Vec<u64>,
     /// Each gate's counts: after the last epoch, or for shared memory when its cost was last taken.
     earlier: Vec<GateCounts>,
     /// Each shard's work, for so much traffic.
@@ -51,13 +53,13 @@ fn mean_cost(before: &GateCounts, now: &GateCounts) -> Option<AccessCost> {
 }
 
 impl<'a> StandIns<'a> {
-    pub fn new(shape: Shape<'a>, census: &Census, effort: f64) -> Self {
+    pub fn new(shape: Shape<'a>, census: &Census, effort: f64, overweights: Vec<u64>) -> Self {
         let gates = shape.skeleton.gates.len();
         let (known, earlier) = (vec![None; gates], vec![GateCounts::default(); gates]);
         let wanted = effort * SHARED_OPENINGS * f64::from(shape.chip.sm.count);
         let share = |reached: f64| (wanted / reached.max(1.0)).clamp(SHARED_SHARES[0], SHARED_SHARES[1] * effort);
         let shared_shares = census.reached.iter().map(|total| share(total.mean)).collect();
-        Self { shape, shared_shares, known, earlier, loads: vec![], traffic: [0.0; 2], dram_sectors: 0 }
+        Self { shape, shared_shares, known, overweights, earlier, loads: vec![], traffic: [0.0; 2], dram_sectors: 0 }
     }
 
     /// Follows the cost of shared memory, and queues the traffic that the last epoch passed over.
@@ -68,7 +70,8 @@ impl<'a> StandIns<'a> {
             if gate.kind == GateKind::Cached {
                 let (reached, opened) = (now.reached - earlier.reached, now.opened - earlier.opened);
                 let traffic = self.known[number].map_or([0.0; 2], |it| it.traffic);
-                (0..2).for_each(|part| passed[part] += (reached - opened) as f64 * traffic[part]);
+                let executions = (reached - opened) as f64 / self.overweights[number] as f64;
+                (0..2).for_each(|part| passed[part] += executions * traffic[part]);
                 arrivals.all += reached;
                 arrivals.unknown += if self.known[number].is_none() { reached } else { 0 };
                 *earlier = now;
@@ -125,7 +128,12 @@ impl<'a> StandIns<'a> {
     /// Opens or closes the gates to the caches, as far as they have stand-ins.
     pub fn set_gates(&self, controls: &mut Controls, are_open: bool) {
         for (number, known) in self.known.iter().enumerate() {
-            known.inspect(|it| controls.set_gate(number, f64::from(u8::from(are_open)), it.cost));
+            // Those that have none stay open, but not for more than their weight.
+            let (times, in_gap) = (self.overweights[number], f64::from(u8::from(known.is_none())));
+            let cost = known.map_or(AccessCost::NONE, |it| it.cost.shortened(times));
+            if self.shape.skeleton.gates[number].kind == GateKind::Cached {
+                controls.set_gate(number, if are_open { 1.0 } else { in_gap / times as f64 }, cost);
+            }
         }
     }
 }

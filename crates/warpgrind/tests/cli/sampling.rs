@@ -107,3 +107,13 @@ fn an_estimate_is_the_same_on_any_number_of_threads_and_needs_flushed_caches() {
     }
     run(&place, "--cache-control none", "apart").exits(2).says("needs --cache-control all");
 }
+
+#[test]
+fn rounds_that_are_leapt_over_are_counted_and_leave_their_values() {
+    let (program, stored) =
+        (build(13, "long_loop.cu", "long_loop", SHARED), "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum");
+    let options = format!("--gpu small.toml --sample --csv --page raw --metrics {SECTORS_LOADED},{stored}");
+    let ran = place().run(&format!("{options} '{}'", program.display())).exits(0);
+    // 256 warps load 4 sectors in each round. 3^3001 is 3 modulo 7, so each then stores to 12.
+    assert_eq!([SECTORS_LOADED, stored, "Sampled"].map(|name| ran.column(name)[0]), ["3073024", "3072", "yes"]);
+}

@@ -72,6 +72,11 @@ impl Observer for Functional<'_> {
         self.reach_gate(gate, work)
     }
 
+    #[inline(always)]
+    fn leaps(&mut self, number: u32) -> bool {
+        self.begin_round(number)
+    }
+
     fn now(&self) -> u64 {
         self.warp.after(self.turn.cycles)
     }

@@ -13,6 +13,14 @@ pub struct AccessCost([u64; 10]);
 impl AccessCost {
     pub const NONE: Self = Self([0; _]);
 
+    /// For a clock that stands for one which is so many times as fast.
+    pub fn shortened(self, times: u64) -> Self {
+        let [lsu, shared, shared_passes, replays, awaited, link, others, passes, latency, square] = self.0;
+        let [lsu, shared_passes, replays, awaited, link, passes, latency, square] =
+            [lsu, shared_passes, replays, awaited, link, passes, latency, square / times].map(|part| part / times);
+        Self([lsu, shared, shared_passes, replays, awaited, link, others, passes, latency, square])
+    }
+
     #[inline(always)]
     pub fn with(mut self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         for part in 0..self.0.len() {
