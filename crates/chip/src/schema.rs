@@ -349,6 +349,9 @@ pub struct Background {
     /// Sectors of its own that the profiler leaves dirty in L2 after a flush.
     #[serde(default)]
     pub dirty_sectors: u32,
+    /// Those that it writes before a launch without one.
+    #[serde(default)]
+    pub unflushed_sectors: u32,
 }
 
 /// How near NVIDIA's libraries come to the peak rates, and what a call takes besides its work.

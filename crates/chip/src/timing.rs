@@ -84,6 +84,9 @@ pub struct Dispatch {
     pub sweeps: u32,
     /// The SMs that get their blocks first in every round, also in one that has too few for all.
     pub leading_sms: u32,
+    /// Blocks of one warp that end faster than they start go round the GPCs in runs of so many. With 0, they go like others.
+    #[serde(default)]
+    pub rotation_blocks: u32,
 }
 
 /// How far the chip's assembler moves instructions to hide their latency.
@@ -163,8 +166,10 @@ pub struct Merging {
     pub load_lines: u32,
     /// How long a read can be joined there, when no others are queued ahead of it.
     pub load_cycles: u32,
-    /// Of 16 chances to join one, those that other warps spoil.
-    pub refused_loads: u32,
+    /// The chances to join one that are missed: always, and for the root of each cycle that a warp has lost at the
+    /// schedulers since its last data came.
+    pub refused_percent: u32,
+    pub drift_percent: u32,
     /// How far apart two SMs' reads can be, if the first hits in L2.
     pub gpc_cycles: u32,
     /// No read can be joined once so many more of its GPC have gone to its slices.

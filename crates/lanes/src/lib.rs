@@ -20,6 +20,12 @@ pub const LANES: usize = 32;
 pub type Mask = u32;
 pub const ALL_LANES: Mask = !0;
 
+/// A hash whose highest bits fall evenly, whatever the numbers' stride: a product with the golden ratio.
+#[inline(always)]
+pub fn scattered(number: u32) -> u32 {
+    number.wrapping_mul(0x9e37_79b9)
+}
+
 /// The lanes of a mask, in ascending order.
 #[inline(always)]
 pub fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use warpgrind_lanes::scattered;
+
 use crate::sectors::{Sectors, count};
 
 /// Evictions that are recorded before the sample thins.
@@ -68,7 +70,7 @@ impl History {
 
     #[inline(always)]
     fn follows(&self, line: u32) -> bool {
-        line.wrapping_mul(0x9e37_79b9) <= self.limit
+        scattered(line) <= self.limit
     }
 
     fn place(&self, line: u32) -> (usize, u32) {

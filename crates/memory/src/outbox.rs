@@ -1,6 +1,6 @@
 //! The requests that a group of SMs has sent in an epoch, which later ones can still join.
 
-use warpgrind_lanes::LANES;
+use warpgrind_lanes::{LANES, scattered};
 
 use crate::batch::Sorting;
 use crate::coalesce::Touch;
@@ -85,7 +85,7 @@ impl Outbox {
     /// Sends a store that writes part of one sector in each of its lines.
     #[inline(always)]
     pub(crate) fn send_column(&mut self, site: Site, touches: &[Touch]) {
-        let column = &mut self.columns[(touches[0].line.wrapping_mul(0x9e37_79b9) >> (32 - COLUMNS.ilog2())) as usize];
+        let column = &mut self.columns[(scattered(touches[0].line) >> (32 - COLUMNS.ilog2())) as usize];
         let mut differs = u64::from((column.site, column.lines) != (site, touches.len()) || column.repeats == u8::MAX);
         for ((touch, before), fixed) in touches.iter().zip(&column.touches).zip(&column.fixed) {
             differs |= (touch.bits() ^ before) & fixed;
@@ -139,7 +139,7 @@ impl Outbox {
             let ahead = Request::new(Kind::Read, request.site, WHOLE_LINE, request.detail).to(request.key + 1);
             self.requests.push(ahead.hinted(Hints { errand: Errand::ReadAhead, ..hints }));
             // If the instruction asks for that line itself, either may get there first.
-            let overtakes = request.key.wrapping_mul(0x9e37_79b9) >> 31 == 0;
+            let overtakes = scattered(request.key) >> 31 == 0;
             if overtakes && place + 1 < end && self.requests[place + 1].key == ahead.key {
                 let last = self.end() - 1;
                 self.requests.swap(place + 1, last);

@@ -4,6 +4,7 @@
 //! closely and a long one cheaply. Each sampled access stands for all those that the sample leaves out.
 
 use warpgrind_chip::{Chip, LINE_BYTES};
+use warpgrind_lanes::scattered;
 use warpgrind_profile::{CacheLevel, Curve, Operation};
 
 use crate::coalesce::Touch;
@@ -26,7 +27,7 @@ const ABSENT: u8 = u8::MAX;
 /// Multiplying by the golden ratio spreads any run of lines evenly over the hashes.
 #[inline(always)]
 fn hash(line: u32) -> u64 {
-    line.wrapping_add(1).wrapping_mul(0x9e37_79b9).into()
+    scattered(line.wrapping_add(1)).into()
 }
 
 #[derive(Clone, Debug, Default)]

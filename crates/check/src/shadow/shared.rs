@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use warpgrind_exec::{Source, WIDEST};
-use warpgrind_lanes::{Addresses, LANES, Mask};
+use warpgrind_lanes::{Addresses, LANES, Mask, scattered};
 
 use super::line::{Class, LINE, Line, Piece, Record};
 use crate::code::Code;
@@ -140,7 +140,7 @@ impl SharedShadow {
             return false;
         }
         LineSet::parts(lines_of(offsets)).for_each(|(word, bits)| self.logged.0[word] |= bits);
-        let hash = (pattern[1] + 3 * pattern[8] + 5 * pattern[16] + 7 * pattern[31]).wrapping_mul(0x9e37_79b9);
+        let hash = scattered(pattern[1] + 3 * pattern[8] + 5 * pattern[16] + 7 * pattern[31]);
         let number = &mut self.recent_patterns[hash as usize >> 27];
         if self.patterns.get(*number as usize) != Some(pattern) {
             *number = self.patterns.len() as u32;

@@ -1,6 +1,6 @@
 //! Reads of the same sectors by SMs of one GPC, at about the same time, reach L2 as one.
 
-use warpgrind_lanes::{lanes_of, which_of_4};
+use warpgrind_lanes::{lanes_of, scattered, which_of_4};
 
 use super::rules::Rules;
 use crate::request::Request;
@@ -64,7 +64,7 @@ impl Round<'_> {
     #[inline(always)]
     pub fn bucket(&mut self, request: &Request) -> Bucket<'_> {
         let name = request.key << 4 | request.sectors();
-        let index = name.wrapping_mul(0x9e37_79b9) >> (32 - BUCKETS.ilog2());
+        let index = scattered(name) >> (32 - BUCKETS.ilog2());
         Bucket { reads: &mut self.buckets[index as usize], name, round: self.round, lifetime: self.lifetime }
     }
 }

@@ -1,6 +1,7 @@
 //! What all of L2's slices have in common.
 
 use warpgrind_chip::{Chip, Ecc, LINE_BYTES, PartialFill, WriteMiss};
+use warpgrind_lanes::scattered;
 
 use crate::hints::L2Controls;
 use crate::modulus::Modulus;
@@ -103,7 +104,7 @@ impl Rules {
     #[inline(always)]
     pub fn home_set(&self, key: u32) -> u32 {
         // Pages lie anywhere in physical memory, so a buffer fills the sets a little unevenly.
-        let page_start = (key >> self.page_bits).wrapping_mul(0x9e37_79b9);
+        let page_start = scattered(key >> self.page_bits);
         let page_start = (page_start ^ page_start >> 15).wrapping_mul(0x85eb_ca6b) >> 16;
         self.sets.remainder(key.wrapping_add(page_start)) << self.partition_bit | key & self.partition_bit
     }

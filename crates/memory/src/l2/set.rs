@@ -262,7 +262,7 @@ impl Set {
     /// A clean way that goes in place of the oldest.
     #[inline(always)]
     fn spare(&mut self, oldest: usize, odds: u8) -> Option<usize> {
-        if self.dirty.get(oldest) == 0 || self.buffers[oldest] == Site::EARLIER.buffer() {
+        if self.dirty.get(oldest) == 0 || self.keys[oldest] == LEFT_OVER {
             return None;
         }
         self.spared += 1;

@@ -2,7 +2,7 @@
 //!
 //! SMs that wait for one fill get it together. That brings them into step, so that their later reads merge too.
 
-use warpgrind_lanes::warm;
+use warpgrind_lanes::{scattered, warm};
 
 use crate::sectors::Sectors;
 
@@ -43,7 +43,7 @@ impl Fills {
     #[inline(always)]
     pub(super) fn join(&mut self, line: u32, sectors: Sectors, arrival: u32) -> Option<u32> {
         let name = line << 1 | u32::from(sectors & 3 == 0);
-        let place = name.wrapping_mul(0x9e37_79b9) >> (32 - ENTRIES.ilog2());
+        let place = scattered(name) >> (32 - ENTRIES.ilog2());
         if place >= self.followed_places {
             return None;
         }

@@ -1,5 +1,6 @@
 //! Loads, with and without a cache in the SM.
 
+use warpgrind_chip::Merging;
 use warpgrind_profile::Event;
 
 use super::fills::Fills;
@@ -12,6 +13,9 @@ use crate::outbox::Outbox;
 use crate::request::{Kind, Request};
 use crate::sectors::{Sectors, WHOLE_LINE, count, paired, sectors_of, words_of};
 use crate::tally::{Site, SmRow};
+
+/// Warps that have drifted apart still meet by chance.
+const MOST_REFUSED_PERCENT: f32 = 90.0;
 
 /// One request's way through a cache, line by line.
 pub struct Load<'a> {
@@ -152,8 +156,8 @@ impl<'a> Load<'a> {
         if let Some(waiting) = &mut self.waiting
             && paired(sectors) != sectors
             && let (place, wait) = (self.outbox.requests().len(), backlog + self.rules.merging.load_cycles)
-            && let Some((earlier, _)) =
-                waiting.join(line, sectors, place, (now, wait), 0, [self.rules.merging.refused_loads; 2])
+            && let refused = refused_loads(&self.rules.merging, self.execution.lost)
+            && let Some((earlier, _)) = waiting.join(line, sectors, place, (now, wait), 0, [refused; 2])
             && self.outbox.widen_read(earlier, line, site, sectors)
         {
             return;
@@ -178,6 +182,13 @@ impl<'a> Load<'a> {
     pub fn make_room(&mut self, cache: &mut Cache, line: u32) -> Option<(Site, u64)> {
         send_back(cache, self.outbox, line)
     }
+}
+
+/// Warps that get their data together drift apart, since each has a scheduler of its own.
+#[inline(always)]
+fn refused_loads(merging: &Merging, lost: f32) -> u32 {
+    let percent = merging.refused_percent as f32 + merging.drift_percent as f32 * lost.sqrt();
+    (percent.min(MOST_REFUSED_PERCENT) * (MergeBuffer::CHANCES / 100) as f32) as u32
 }
 
 pub fn send_back(cache: &mut Cache, outbox: &mut Outbox, line: u32) -> Option<(Site, u64)> {

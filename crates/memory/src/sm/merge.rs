@@ -17,7 +17,7 @@ pub struct MergeBuffer {
     warps: [u8; ENTRIES],
     oldest: u8,
     entries: u8,
-    /// A chance is refused each time that this passes 16.
+    /// A chance is refused each time that this passes [`MergeBuffer::CHANCES`].
     refusals: u32,
     leaves: [u64; ENTRIES],
     /// In the outbox.
@@ -25,6 +25,8 @@ pub struct MergeBuffer {
 }
 
 impl MergeBuffer {
+    pub const CHANCES: u32 = 400;
+
     pub fn new(entries: u32) -> Self {
         Self {
             lines: [u32::MAX; ENTRIES],
@@ -39,7 +41,7 @@ impl MergeBuffer {
     }
 
     /// Adds a request that would have a place in the outbox, and wait for `wait` cycles. If it joins an earlier one,
-    /// returns that one's place and the sectors which it already had. So many of 16 chances are `refused`: to join
+    /// returns that one's place and the sectors which it already had. So many [`Self::CHANCES`] are `refused`: to join
     /// another warp's request, and one of the same `warp`.
     #[inline(always)]
     pub fn join(
@@ -57,8 +59,8 @@ impl MergeBuffer {
             entry = usize::from(self.oldest) % ENTRIES;
             self.oldest = if self.oldest + 1 == self.entries { 0 } else { self.oldest + 1 };
         } else if now < self.leaves[entry] {
-            self.refusals = self.refusals % 16 + refused[usize::from(self.warps[entry] == warp)];
-            if self.refusals < 16 {
+            self.refusals = self.refusals % Self::CHANCES + refused[usize::from(self.warps[entry] == warp)];
+            if self.refusals < Self::CHANCES {
                 let before = self.sectors[entry];
                 (self.sectors[entry], self.warps[entry]) = (before | sectors as u8, warp);
                 return Some((self.places[entry] as usize, before.into()));

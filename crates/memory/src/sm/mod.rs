@@ -59,6 +59,8 @@ pub struct Execution<'a> {
     pub backlog: u32,
     /// Any number that differs from one SM to the next.
     pub chance: u32,
+    /// The cycles that its warp has lost at the schedulers in this turn, if that began with the arrival of data.
+    pub lost: f32,
     /// The warp's place in its SM.
     pub warp: u8,
 }

@@ -89,10 +89,16 @@ impl<'a> Store<'a> {
     pub fn send(&mut self, touch: Touch, bytes: Option<&[u32; 4]>) {
         let (&Execution { site, now, host, warp, .. }, sectors) = (self.execution, sectors_of(touch.words));
         let place = self.outbox.requests().len();
-        let joined = self
-            .waiting
-            .as_mut()
-            .and_then(|it| it.join(touch.line, sectors, place, (now, self.wait), warp, self.refused));
+        let joined = self.waiting.as_mut().and_then(|it| {
+            it.join(
+                touch.line,
+                sectors,
+                place,
+                (now, self.wait),
+                warp,
+                self.refused.map(|chances| MergeBuffer::CHANCES / 16 * chances),
+            )
+        });
         let counted = sectors & !joined.map_or(0, |(_, before)| before);
         self.sent += counted.count_ones();
         let mut continues = joined.is_some() || self.open_line == Some(touch.line);

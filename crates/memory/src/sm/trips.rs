@@ -4,6 +4,7 @@
 //! slowest line and a block for its slowest warp.
 
 use warpgrind_chip::Chip;
+use warpgrind_lanes::scattered;
 
 use super::Execution;
 use super::fills::Fills;
@@ -50,15 +51,14 @@ impl Trips {
     #[inline(always)]
     pub fn latency(&self, line: u32, sectors: Sectors, execution: &Execution, fills: &mut Fills) -> u32 {
         // Two neighbouring lines are in one row of DRAM, and share their luck.
-        let hash = (line.wrapping_sub(execution.first_line) / 2 + (u32::from(execution.site.buffer()) << 24))
-            .wrapping_mul(0x9e37_79b9);
+        let hash = scattered(line.wrapping_sub(execution.first_line) / 2 + (u32::from(execution.site.buffer()) << 24));
         let (hash, [l2, dram]) = ((hash ^ hash >> 15).wrapping_mul(0x85eb_ca6b), self.latencies);
         let is_slow = match execution.l2 {
             Some(tags) => !tags.holds(line, sectors),
             None => l2 + (((hash & 0xffff) * (dram - l2)) >> 16) < execution.miss_latency,
         };
         // The way to a slice differs from SM to SM.
-        let luck = if is_slow { hash } else { hash.wrapping_add(execution.chance.wrapping_mul(0x9e37_79b9)) };
+        let luck = if is_slow { hash } else { hash.wrapping_add(scattered(execution.chance)) };
         let level = usize::from(is_slow);
         let latency = self.least[level] + delay(self.mean_delays[level], luck);
         if execution.host {

@@ -3,9 +3,10 @@
 //! Hardware gives the next block to whichever SM has room first. SMs cannot ask while they run in
 //! parallel, so each is also dealt as many blocks ahead as it got through in its last epoch.
 
+use warpgrind_lanes::scattered;
+
 use super::Plan;
-use super::engine::{Group, active_sms};
-use super::gates::GOLDEN;
+use super::engine::{Group, active_sms, gpc_of};
 
 /// A chip has at most 1,024 SMs and sweeps, and an SM 64 slots.
 const FIELD_BITS: u32 = 10;
@@ -31,7 +32,7 @@ impl Selection {
             return place + self.skipped;
         }
         let cluster = place / self.cluster_blocks;
-        let fraction = (cluster as u32).wrapping_mul(GOLDEN).wrapping_add(self.seed);
+        let fraction = scattered(cluster as u32).wrapping_add(self.seed);
         let place = (u128::from(cluster) << 32 | u128::from(fraction)) * u128::from(self.clusters);
         ((place / u128::from(self.blocks / self.cluster_blocks)) >> 32) as u64 * self.cluster_blocks
     }
@@ -134,12 +135,37 @@ impl Dispatcher {
             let ahead = if sm.has_long_blocks(plan) { 0 } else { (finished << u32::from(ran_dry)).min(fair_share) };
             self.wanted.extend((sm.queue.len() as u64..ahead).map(|round| want(None, round)));
         }
+        if self.rotates(plan, groups) {
+            return self.deal_in_rotation(plan, groups);
+        }
         self.wanted.sort_unstable();
         for (&priority, next) in self.wanted.iter().zip(self.next..self.chosen.blocks) {
             let (group, place) = self.order[priority as usize % (1 << FIELD_BITS)];
             groups[group].sms[place].queue.push_back(self.chosen.block(next));
             self.next = next + 1;
         }
+    }
+
+    fn rotates(&self, plan: &Plan, groups: &mut [Group]) -> bool {
+        plan.request.chip.dispatch.rotation_blocks != 0
+            && plan.bound.geometry.warps_per_block() == 1
+            && 4 * active_sms(groups).filter(|sm| sm.is_starved).count() >= 3 * self.order.len()
+    }
+
+    /// Where every SM has room, blocks go round the GPCs, and in each round its SMs. So those a fixed number apart share an L1.
+    fn deal_in_rotation(&mut self, plan: &Plan, groups: &mut [Group]) {
+        let chip = plan.request.chip;
+        let gpcs: Vec<_> =
+            self.order.chunk_by(|one, other| gpc_of(chip, one.0 as u32) == gpc_of(chip, other.0 as u32)).collect();
+        let (run, end) =
+            (u64::from(chip.dispatch.rotation_blocks), self.chosen.blocks.min(self.next + self.wanted.len() as u64));
+        for next in self.next..end {
+            let (runs, count) = (next / run, gpcs.len() as u64);
+            let sms = gpcs[(runs % count) as usize];
+            let (group, place) = sms[(runs / count * run + next % run) as usize % sms.len()];
+            groups[group].sms[place].queue.push_back(self.chosen.block(next));
+        }
+        self.next = end;
     }
 
     /// Answers cluster launch control with the blocks that would have started next. They count as finished.

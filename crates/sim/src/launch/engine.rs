@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use warpgrind_chip::Chip;
+use warpgrind_chip::{Chip, SECTOR_BYTES};
 use warpgrind_lanes::{Vectors, vectorised};
-use warpgrind_memory::{L2, RequestBatch, Site, SmMemory};
+use warpgrind_memory::{L2, RequestBatch, Site, SmMemory, Transfer};
 use warpgrind_profile::{Activity, BufferKind, Busy, Event, Launch};
 
 use super::buffers::{Named, fixed_number};
@@ -21,11 +21,18 @@ use crate::float_mode::DefaultFloatMode;
 use crate::heap::MODEL_END;
 use crate::trial::TrialBudget;
 
+/// In the model, past the kernel's code.
+const PROFILER_ADDRESS: u64 = MODEL_END + (1 << 30);
 const WORKER_NAME: &str = "warpgrind#";
 
 /// The chip's groups of SMs: the halves of its GPCs.
 pub fn group_count(chip: &Chip) -> u32 {
     chip.sm.count.min(2 * chip.gpc.count)
+}
+
+pub fn gpc_of(chip: &Chip, group: u32) -> u32 {
+    let groups = group_count(chip);
+    group * chip.gpc.count.min(groups) / groups
 }
 
 /// SMs come in pairs (TPCs), which no group splits if the chip has enough of them.
@@ -117,7 +124,7 @@ impl Engine {
         let threads = if threads == 0 { std::thread::available_parallelism().map_or(1, usize::from) } else { threads };
         let groups = group_count(chip);
         let memory = SmMemory::new(chip, vectors);
-        let batch = |group: u32| RequestBatch::new(chip, group * chip.gpc.count.min(groups) / groups);
+        let batch = |group: u32| RequestBatch::new(chip, gpc_of(chip, group));
         let group = |number: u32| Group {
             sms: (first_sm_of(chip, number)..first_sm_of(chip, number + 1))
                 .map(|sm| Sm::new(chip, sm, memory.clone()))
@@ -316,6 +323,10 @@ impl Engine {
         }
         if plan.modelled {
             let flush = plan.request.options.flush;
+            if !flush && chip.background.unflushed_sectors != 0 {
+                let bytes = u64::from(chip.background.unflushed_sectors) * SECTOR_BYTES;
+                self.l2.transfer(PROFILER_ADDRESS, bytes, Transfer::Filled);
+            }
             self.l2.begin_launch(flush);
             self.l2.control(&plan.request.config.l2);
             let site = |kind| Site::without_instruction(fixed_number(kind));

@@ -1,12 +1,10 @@
 //! A skeleton's gates, as warps meet them. Accesses that are passed over count nothing, and take the time that they are given.
 
 use warpgrind_compile::Work;
+use warpgrind_lanes::scattered;
 
 use super::port::Port;
 use super::timing::{AccessCost, Charge};
-
-/// The golden ratio's multiples fall evenly, so no period in a kernel keeps in step with the gate's opening.
-pub const GOLDEN: u32 = 0x9e37_79b9;
 
 /// What has happened at a gate since the launch began.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,7 +48,8 @@ impl<const MODELLED: bool> Port<'_, MODELLED> {
     pub(super) fn reach_gate(&mut self, number: u32, work: &Work) -> bool {
         let gate = &mut self.group.gates[number as usize];
         gate.counts.reached += 1;
-        let is_drawn = u64::from((gate.counts.reached as u32).wrapping_mul(GOLDEN)) < gate.opens_for;
+        // No period in a kernel keeps in step with this.
+        let is_drawn = u64::from(scattered(gate.counts.reached as u32)) < gate.opens_for;
         // Trials replay every access of their SM.
         if is_drawn || MODELLED && self.group.recording.wants(self.warp_slot) {
             gate.counts.opened += 1;
@@ -92,6 +91,6 @@ impl<const MODELLED: bool> Port<'_, MODELLED> {
 /// allowed for the slowest line before it.
 #[inline(always)]
 fn luck(warp_slot: u64, turn_start: u64) -> u32 {
-    let hash = ((turn_start / 512) as u32 ^ (warp_slot as u32 / 2) << 16).wrapping_mul(GOLDEN);
-    (hash ^ hash >> 15).wrapping_mul(GOLDEN)
+    let hash = scattered((turn_start / 512) as u32 ^ (warp_slot as u32 / 2) << 16);
+    scattered(hash ^ hash >> 15)
 }

@@ -2,7 +2,8 @@
 //!
 //! All warps of a block leap over equally many. So they meet at the same barriers, and stay as close together as they were.
 
-use super::gates::GOLDEN;
+use warpgrind_lanes::scattered;
+
 use super::port::Port;
 
 /// The rounds that warps have begun since the launch did.
@@ -64,7 +65,7 @@ impl Places {
         own.run += 1;
         if own.run > foremost.run {
             // Leaps vary, so that they keep in step with no period of the kernel. Blocks that are in step stay so.
-            let chance = own.run.wrapping_mul(GOLDEN) >> 16;
+            let chance = scattered(own.run) >> 16;
             (foremost.run, foremost.leapt) =
                 (own.run, foremost.leapt + leap / 2 + ((chance * (leap.div_ceil(2) * 2 + 1)) >> 16));
         }

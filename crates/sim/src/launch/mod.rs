@@ -37,7 +37,7 @@ pub use self::check::{calculated_occupancy, check, occupancy_of};
 pub use self::clusters::resident_clusters;
 pub use self::controls::{Controls, Sampler};
 pub use self::engine::{Common, Engine, Resumption, is_worker};
-pub use self::gates::{GOLDEN, GateCounts};
+pub use self::gates::GateCounts;
 pub use self::leaps::Rounds;
 pub use self::timing::AccessCost;
 use crate::checking::Watched;

@@ -303,6 +303,7 @@ impl<'a> Modelled<'a> {
             l2,
             backlog,
             chance,
+            lost: self.clock.lost(&self.warp, self.turn.issue),
             warp: self.warp_slot as u8,
             host: false,
             continues: false,

@@ -87,6 +87,8 @@ pub struct Sm {
     end: u64,
     /// How long its last block took.
     block_cycles: u64,
+    /// Whether the last block that it started had to wait for the dispatcher, in a place that had been free.
+    pub(super) is_starved: bool,
     pub halt: Option<Halt>,
 }
 
@@ -113,6 +115,7 @@ impl Sm {
             instructions: 0,
             end: 0,
             block_cycles: 0,
+            is_starved: false,
             halt: None,
         }
     }
@@ -137,7 +140,7 @@ impl Sm {
         self.awaiting_commit.clear();
         self.vacant.clear();
         self.queue.clear();
-        self.skipped_blocks = 0;
+        (self.skipped_blocks, self.is_starved) = (0, false);
         (self.slots_in_use, self.finished_blocks, self.instructions, self.end, self.halt) = (0, 0, 0, 0, None);
     }
 

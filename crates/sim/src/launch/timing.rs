@@ -165,6 +165,12 @@ impl SmClock {
         (now, (now.max(self.link.free / PARTS) - warp.after(cycles)) as u32)
     }
 
+    /// What a warp that has waited for data loses to others, while it issues so many instructions.
+    #[inline(always)]
+    pub fn lost(&self, warp: &WarpClock, issue: u32) -> f32 {
+        if warp.has_waited { self.pipes.loss_per_slot * issue as f32 } else { 0.0 }
+    }
+
     /// The warp's own cycles allow for two passes.
     #[inline(always)]
     pub fn served_in_shared(&mut self, warp: &mut WarpClock, served: Served) {

@@ -1,10 +1,11 @@
 //! How much work a launch has, from whole blocks that are spread over its grid. They pass over all that they can.
 
 use warpgrind_compile::GateKind;
+use warpgrind_lanes::scattered;
 
 use super::amounts::student_t;
 use super::{Pass, Shape, Unfit};
-use crate::launch::{AccessCost, Controls, GOLDEN, Sampler};
+use crate::launch::{AccessCost, Controls, Sampler};
 
 /// A rough census takes one of so many blocks, within these bounds.
 const ROUGH_STRIDE: u64 = 32;
@@ -55,7 +56,7 @@ struct Draw<'a> {
 
 impl<'a> Draw<'a> {
     fn take(shape: Shape<'a>, stride: u64, number: u32, pass: &mut Pass) -> Result<Self, Unfit> {
-        let seed = (number + 1).wrapping_mul(GOLDEN).rotate_left(13).wrapping_mul(GOLDEN);
+        let seed = scattered(scattered(number + 1).rotate_left(13));
         let mut draw = Self {
             shape,
             thinning: (stride.max(1), seed),

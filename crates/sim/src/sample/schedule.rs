@@ -6,6 +6,7 @@
 
 use warpgrind_chip::SECTOR_BYTES;
 use warpgrind_compile::GateKind;
+use warpgrind_lanes::scattered;
 use warpgrind_profile::Launch;
 
 use super::Shape;
@@ -15,7 +16,7 @@ use super::estimate::Evidence;
 use super::leaping::{Leaping, Leapt};
 use super::log::{Log, Reading, Role};
 use super::stand_ins::{Arrivals, StandIns};
-use crate::launch::{Controls, GOLDEN, Sampler};
+use crate::launch::{Controls, Sampler};
 
 /// If more than this share of the traffic has to run anyway, it would push the rest out of the caches in every gap.
 const MOST_NEEDED: f64 = 0.25;
@@ -248,7 +249,7 @@ impl<'a> Schedule<'a> {
         // A rough census may have missed most of the work.
         let left = if left < -length { stride.max(-left) } else { left };
         let windows = (left / stride).round().max(1.0);
-        let chance = f64::from((self.window as u32 + 1).wrapping_mul(GOLDEN).cast_signed()) / f64::from(i32::MAX);
+        let chance = f64::from(scattered(self.window as u32 + 1).cast_signed()) / f64::from(i32::MAX);
         let gap = left / windows * if windows > 1.0 { 1.0 + JITTER * chance } else { 1.0 } - length;
         (self.allowance < self.total() && gap > length).then_some(gap)
     }

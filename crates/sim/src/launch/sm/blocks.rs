@@ -45,6 +45,7 @@ impl Sm {
             slot.barriers.reset(warps as u32);
             let restart = if slot.latest == 0 { 0 } else { slot.latest + u64::from(chip.dispatch.restart_cycles) };
             slot.started = restart.max(block_turn(chip, block - self.skipped_blocks));
+            self.is_starved = restart != 0 && slot.started > restart;
             let start = slot.started + u64::from(chip.dispatch.warp_cycles);
             for warp in number * warps..(number + 1) * warps {
                 self.warps[warp].start(&plan.bound);

@@ -29,6 +29,8 @@ pub struct Pipes {
     recent: PipeCycles,
     /// The cycles that a warp loses to others, for each that it takes of a pipe.
     contention: PipeCycles,
+    /// The same for an issue slot of its scheduler.
+    pub loss_per_slot: f32,
     busy: [f64; PIPES.len()],
     turn_start: u64,
     /// When each was to have done its work, at the last survey.
@@ -72,6 +74,7 @@ impl Pipes {
             let load = (of_others * (self.recent[pipe] / elapsed).min(1.0)).min(MOST_LOAD);
             load / (2.0 * (1.0 - load)) * if PIPES[pipe] == Effort::AddressCycles { 1.0 } else { schedulers }
         });
+        self.loss_per_slot = self.contention[0] / schedulers;
         (self.busy, self.recent, self.surveyed) = (self.busy(), PipeCycles::default(), free);
     }
 

@@ -2,10 +2,9 @@
 //! one of them succeeds in each round. So a word is a queue.
 
 use warpgrind_chip::Chip;
-use warpgrind_lanes::{Addresses, lanes_of};
+use warpgrind_lanes::{Addresses, lanes_of, scattered};
 
 use super::WarpClock;
-use crate::launch::GOLDEN;
 
 const ENTRIES: usize = 1024;
 
@@ -24,7 +23,7 @@ impl Retries {
         self.0.resize(ENTRIES, (0, 0));
         let mut last = 0;
         for lane in lanes_of(addresses.mask()) {
-            let word = (block as u32).wrapping_mul(GOLDEN).wrapping_add(addresses.of(lane) as u32 / 4);
+            let word = scattered(block as u32).wrapping_add(addresses.of(lane) as u32 / 4);
             let entry = &mut self.0[word as usize % ENTRIES];
             let start = if entry.0 == word { entry.1.max(warp.turn_start) } else { warp.turn_start };
             (*entry, last) = ((word, start + u64::from(chip.latency.l1)), start.max(last));

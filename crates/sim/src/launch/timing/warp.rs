@@ -35,6 +35,7 @@ pub struct WarpClock {
     pub data_ready: u64,
     pub segment: u32,
     pub(super) waits: u32,
+    pub(super) has_waited: bool,
     pub(super) exchanges: f32,
     /// Its accesses to shared memory and its others, and the passes of each kind.
     pub(super) accesses: [u32; 2],
@@ -45,8 +46,15 @@ pub struct WarpClock {
 
 impl WarpClock {
     #[inline(always)]
-    pub fn new(turn_start: u64, &WarpTime { data_ready, segment, waits, .. }: &WarpTime) -> Self {
-        Self { turn_start, data_ready, segment, waits, ..Self::default() }
+    pub fn new(turn_start: u64, &WarpTime { data_ready, segment, waits, waits_for, .. }: &WarpTime) -> Self {
+        Self {
+            turn_start,
+            data_ready,
+            segment,
+            waits,
+            has_waited: waits_for == Stall::LongScoreboard,
+            ..Self::default()
+        }
     }
 
     #[inline(always)]
