@@ -85,6 +85,8 @@ pub struct Access {
     pub operation: Operation,
     /// None for a generic address.
     pub space: Option<Space>,
+    /// Whether it may go to another block's shared memory.
+    pub is_remote: bool,
     /// Bytes for each lane.
     pub width: u32,
     pub caching: Caching,

@@ -51,6 +51,7 @@ impl Lowering<'_> {
             l2: Default::default(),
             ordered: false,
             change: self.change,
+            is_remote: false,
             based_on: vec![],
         }
     }

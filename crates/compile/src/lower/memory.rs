@@ -174,6 +174,7 @@ impl Lowering<'_> {
             l2: crate::L2Hints::of(instruction),
             ordered,
             change: self.change,
+            is_remote: instruction.has(Modifier::SharedCluster),
             based_on: vec![],
         };
         let policy = instruction.operands.last().filter(|_| access.l2.has_policy);

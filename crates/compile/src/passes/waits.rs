@@ -11,16 +11,20 @@ use warpgrind_ptx::Space;
 
 use crate::machine::Charges;
 use crate::machine::segments::listed;
-use crate::{Cost, Costs, Graph, Kind, Node, Operation, Rare};
+use crate::{Access, Cost, Costs, Graph, Kind, Node, Operation, Rare};
 
 pub fn is_slow_load(node: &Node) -> bool {
     let is_slow = |space| matches!(space, None | Some(Space::Global | Space::Local));
     !node.results.is_empty()
         && match &node.kind {
-            Kind::Memory(memory) => is_slow(memory.access.space),
+            Kind::Memory(memory) => is_slow(memory.access.space) || memory.access.is_remote,
             Kind::Rare(Rare::Unit(unit)) => unit.accesses.iter().any(|access| is_slow(access.space)),
             _ => false,
         }
+}
+
+fn is_in_own_block(access: &Access) -> bool {
+    access.space == Some(Space::Shared) && !access.is_remote
 }
 
 /// Whether it is arithmetic with branches of its own.
@@ -33,7 +37,7 @@ fn holds_loads_back(node: &Node, costs: &Costs) -> bool {
     match &node.kind {
         Kind::Compute(_) => branches(node, costs),
         Kind::Nothing | Kind::Read(_) | Kind::Collective(_) => false,
-        Kind::Memory(memory) if memory.access.space == Some(Space::Shared) => false,
+        Kind::Memory(memory) if is_in_own_block(&memory.access) => false,
         Kind::Memory(memory) => memory.access.operation != Operation::Load || memory.access.ordered,
         _ => true,
     }
@@ -115,7 +119,7 @@ impl Placer<'_> {
                 _ if is_last && self.round.is_some_and(|needed| in_flight > 0 || needed > self.waits) => true,
                 Kind::Nothing | Kind::Compute(..) | Kind::Read(_) | Kind::Collective(_) => false,
                 // Loads move ahead of accesses to shared memory too, which they cannot alias.
-                Kind::Memory(memory) if memory.access.space == Some(Space::Shared) => false,
+                Kind::Memory(memory) if is_in_own_block(&memory.access) => false,
                 Kind::Memory(memory) => needs_data || (used && memory.access.operation != Operation::Load),
                 _ => needs_data || (used && (is_last || matches!(node.kind, Kind::Barrier(_)))),
             };

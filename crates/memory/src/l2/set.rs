@@ -1,6 +1,6 @@
 //! One set of L2, of up to 16 ways. Each mask has four bits a way, one for each sector.
 
-use warpgrind_lanes::which_of_16;
+use warpgrind_lanes::{scattered, which_of_16};
 
 use super::rules::Rules;
 use crate::hints::Priority;
@@ -74,8 +74,8 @@ pub struct Set {
     slow_at: u32,
     pub slow_way: u8,
     pub max_dirty_ways: u8,
-    /// How often in a row the oldest line was spared for being dirty.
-    spared: u8,
+    /// Counts the times that the oldest line was dirty, so that each has its own luck.
+    draws: u8,
     /// The parts of its [`Writes`] that have been set up.
     set_up: u8,
     ranks: Ranks,
@@ -115,7 +115,7 @@ impl Set {
         slow_at: 0,
         slow_way: u8::MAX,
         max_dirty_ways: 0,
-        spared: 0,
+        draws: 0,
         set_up: 0,
         ranks: Ranks::NONE,
     };
@@ -265,14 +265,11 @@ impl Set {
         if self.dirty.get(oldest) == 0 || self.keys[oldest] == LEFT_OVER {
             return None;
         }
-        self.spared += 1;
+        self.draws = self.draws.wrapping_add(1);
+        let luck = scattered(scattered(self.keys[oldest]).rotate_left(15) ^ u32::from(self.draws));
         let can_go = |&way: &usize| self.dirty.get(way) == 0 && self.ranks.kept >> way & 1 == 0;
         let mut older_half = (WAYS / 2..WAYS - 1).rev().map(|age| self.way_of_age(age));
-        let clean = if self.spared < odds { older_half.find(can_go) } else { None };
-        if clean.is_none() {
-            self.spared = 0;
-        }
-        clean
+        if ((luck >> 16) * u32::from(odds)) >> 16 != 0 { older_half.find(can_go) } else { None }
     }
 
     #[inline(always)]

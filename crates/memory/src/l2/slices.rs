@@ -6,7 +6,7 @@ use warpgrind_profile::Event;
 use super::rules::Rules;
 use super::set::{NO_KEY, Set, WAYS, Writes};
 use crate::history::History;
-use crate::request::Request;
+use crate::request::{Kind, Request};
 use crate::sectors::{Sectors, WHOLE_LINE, count};
 use crate::tally::{Site, SliceRow, Tally};
 
@@ -194,7 +194,9 @@ impl Slices {
 
     #[inline(always)]
     pub fn bring_in(&mut self, set: &mut Set, number: usize, request: &Request) -> usize {
-        let (way, buffer) = (set.recycle(self.rules.dirty_victim_odds), request.site.buffer());
+        // A write spares dirty lines less often than a read.
+        let odds = self.rules.dirty_victim_odds - u8::from(request.kind() == Kind::Write);
+        let (way, buffer) = (set.recycle(odds), request.site.buffer());
         let key = std::mem::replace(&mut set.keys[way], request.key);
         let owner = std::mem::replace(&mut set.buffers[way], buffer);
         self.load.new_lines += 1;

@@ -9,7 +9,7 @@ use crate::launch::{HEADER, launch, load, run_of};
 use crate::readings::rows;
 use crate::warp::{in_order, on};
 
-fn h100() -> Device {
+pub fn h100() -> Device {
     Device::new(warpgrind_chip::find("h100").unwrap(), Options { threads: 1, ..Options::default() })
 }
 
@@ -111,4 +111,28 @@ fn the_ledgers_account_for_other_blocks_memory_multicast_and_split_sectors() {
         assert!(entries.iter().all(|entry| entry.kind != EntryKind::Unexplained), "{entries:#?}");
         assert!(entries.iter().any(|entry| entry.label.contains("another SM of the cluster") && entry.sectors == -8.));
     }
+}
+
+#[test]
+fn a_chain_of_loads_from_another_block_waits_for_each() {
+    let (mut device, link) = (h100(), "ld.shared::cluster.u32 %x, [%there]; add.u32 %there, %there, %x;");
+    let kernel = load(&mut device, &format!(
+        "{HEADER}.entry k(.param .u64 buffer) {{
+        .shared .align 4 .b32 word; .reg .b64 %out; .reg .b32 %there, %x;
+        mov.u32 %there, word; st.shared.u32 [word], 0; barrier.cluster.arrive; barrier.cluster.wait;
+        mov.u32 %x, %cluster_ctarank; xor.b32 %x, %x, 1; mapa.shared::cluster.u32 %there, %there, %x; {}
+        barrier.cluster.arrive; barrier.cluster.wait; ld.param.u64 %out, [buffer]; st.global.u32 [%out], %there; ret; }}",
+        link.repeat(200)
+    ));
+    let buffer = device.allocate(MemoryKind::Device, 4).unwrap();
+    let config = LaunchConfig {
+        grid: [2, 1, 1],
+        block: [32, 1, 1],
+        cluster: Some([2, 1, 1]),
+        profiled: true,
+        ..Default::default()
+    };
+    let cycles = device.launch(kernel, &config, &buffer.to_le_bytes(), &mut |_| true).unwrap().cycles;
+    // The launch `chain` of validation/hardware/programs/clusters.cu takes 26.9 us at 1.98 GHz.
+    assert!((0.8..1.2).contains(&(cycles as f64 / 53_300.0)), "{cycles}");
 }

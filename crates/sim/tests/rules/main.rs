@@ -11,6 +11,7 @@ mod l2;
 mod launch;
 mod notes;
 mod peaks;
+mod placement;
 mod readings;
 mod scalars;
 mod warp;
