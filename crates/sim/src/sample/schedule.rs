@@ -25,6 +25,8 @@ const MOST_NEEDED: f64 = 0.25;
 const LEAST_WARMING: f64 = 0.25;
 const WARMING_STEP: f64 = 1.0 / 48.0;
 const HALF_WINDOW: f64 = 1.0 / 24.0;
+/// Half a window is also at least this share of its warming, which would otherwise be paid for too few readings.
+const OF_WARMING: f64 = 0.2;
 /// L2 is taken for warm when it brings in lines at a rate this close to that of a window that was.
 const SAME_RATE: f64 = 0.04;
 /// A buffer has streamed through L2 once this share of L2's size has been read of it.
@@ -89,6 +91,8 @@ pub struct Schedule<'a> {
     window_start: Reading,
     /// The instructions that all windows may have.
     allowance: f64,
+    /// Those of half this window.
+    half: f64,
     warm_rates: Vec<f64>,
     /// Whether the last step of warming had such a rate, if there was one.
     was_alike: bool,
@@ -128,6 +132,7 @@ impl<'a> Schedule<'a> {
             step: Mark::default(),
             window_start: Reading::default(),
             allowance: 0.0,
+            half: 0.0,
             warm_rates: vec![],
             was_alike: true,
             sets_rate: false,
@@ -188,7 +193,8 @@ impl<'a> Schedule<'a> {
         if is_like_warm || has_turned_over || is_overdue {
             self.sets_rate = has_turned_over || is_overdue;
             self.is_cold |= !has_turned_over && !is_like_warm;
-            self.begin(controls, Role::Half(0), HALF_WINDOW * self.allowance);
+            self.half = HALF_WINDOW.max(OF_WARMING * spent) * self.allowance;
+            self.begin(controls, Role::Half(0), self.half);
             self.opened.new_lines = self.step.new_lines;
             self.opened.slice_cycles = self.step.slice_cycles;
         } else {
@@ -199,7 +205,7 @@ impl<'a> Schedule<'a> {
     fn end_window(&mut self, controls: &mut Controls) {
         let length = self.leaping.position(controls) - self.opened.instructions;
         let Some(gap) = self.gap_after(controls, length) else {
-            self.begin(controls, Role::Half(0), HALF_WINDOW * self.allowance);
+            self.begin(controls, Role::Half(0), self.half);
             return self.opened = self.step;
         };
         self.begin(controls, Role::Gap, gap);
@@ -349,7 +355,7 @@ impl Sampler for Schedule<'_> {
             _ if !is_over => {}
             Role::Gap => self.end_gap(controls),
             Role::Start | Role::Warming => self.check_warmth(controls),
-            Role::Half(0) => self.begin(controls, Role::Half(1), HALF_WINDOW * self.allowance),
+            Role::Half(0) => self.begin(controls, Role::Half(1), self.half),
             Role::Half(_) => self.end_window(controls),
         }
     }
