@@ -210,6 +210,8 @@ impl Observer for Modelled<'_> {
             Target::Located if is_constant => {
                 self.clock.served(&mut self.warp, now, Served { passes: 2 * served.passes, ..served })
             }
+            // Its data goes to no register.
+            _ if route.is_staged() => self.clock.served(&mut self.warp, now, served),
             _ => self.clock.served(
                 &mut self.warp,
                 now,

@@ -136,3 +136,24 @@ fn a_chain_of_loads_from_another_block_waits_for_each() {
     // The launch `chain` of validation/hardware/programs/clusters.cu takes 26.9 us at 1.98 GHz.
     assert!((0.8..1.2).contains(&(cycles as f64 / 53_300.0)), "{cycles}");
 }
+
+#[test]
+fn a_copy_that_bypasses_l1_takes_no_passes_to_hand_over_its_data() {
+    const COPIES: u64 = 64;
+    let mut device = h100();
+    let kernel = load(
+        &mut device,
+        &format!(
+            "{HEADER}.entry k(.param .u64 buffer) {{
+        .shared .align 128 .b8 tile[512]; .reg .b64 %at; .reg .b32 %lane, %there;
+        ld.param.u64 %at, [buffer]; mov.u32 %lane, %laneid; mov.u32 %there, tile;
+        mad.lo.u32 %there, %lane, 16, %there; mad.wide.u32 %at, %lane, 16, %at; {} cp.async.wait_all; ret; }}",
+            "cp.async.cg.shared.global [%there], [%at], 16;".repeat(COPIES as usize)
+        ),
+    );
+    let buffer = device.allocate(MemoryKind::Device, 512).unwrap();
+    let config = LaunchConfig { grid: [1; 3], block: [32, 1, 1], profiled: true, ..Default::default() };
+    let profile = device.launch(kernel, &config, &buffer.to_le_bytes(), &mut |_| true).unwrap().profile.unwrap();
+    // One pass looks up its four lines, and four write them.
+    assert_eq!(profile.busy.l1, 5 * COPIES);
+}
