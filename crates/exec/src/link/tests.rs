@@ -74,15 +74,15 @@ fn an_index_that_each_lane_loads_is_no_scalar() {
 fn a_loop_can_leap_unless_what_it_leaves_behind_needs_its_accesses_or_its_branches() {
     let can_leap = |round: &str| {
         let body = format!(
-            r#".shared .b32 word; mov.u32 %k, 0; mov.u32 %i, %thread;
+            r#".shared .b32 word; .reg .b64 %to; mov.u32 %k, 0; mov.u32 %i, %thread;
             again: .pragma "nounroll";
-            mad.wide.s32 %at, %i, 4, %data; ld.global.u32 %x, [%at]; {round}
+            mad.wide.s32 %at, %i, 4, %data; ld.global.u32 %x, [%at]; st.global.u32 [%at+4], %x; {round}
             add.u32 %k, %k, 1; setp.lt.u32 %more, %k, %n; @%more bra again;
-            done: mad.wide.s32 %at, %i, 4, %data; st.global.u32 [%at], %x;"#
+            done: mad.wide.s32 %at, %i, 4, %data; st.global.u32 [%at], %k;"#
         );
         program(&body, crate::build_skeleton).loops.len() == 1
     };
-    let gather = "mad.wide.s32 %at, %x, 4, %data; st.global.u32 [%at], %k; add.u32 %i, %i, 32;";
+    let gather = "mad.wide.s32 %to, %x, 4, %data; st.global.u32 [%to], %k; add.u32 %i, %i, 32;";
     for round in ["add.u32 %i, %i, 32; bar.sync 0;", "mul.lo.u32 %i, %i, 5; rem.u32 %i, %i, %n;", gather] {
         assert!(can_leap(round), "{round}");
     }
@@ -90,7 +90,7 @@ fn a_loop_can_leap_unless_what_it_leaves_behind_needs_its_accesses_or_its_branch
         "mov.u32 %i, %x;",
         "setp.eq.u32 %p, %x, 0; @%p bra done;",
         "setp.lt.u32 %p, %k, %thread; @%p bra same; st.global.u32 [%at], %k; add.u32 %i, %i, 1; same:",
-        "st.shared.u32 [word], %k; bar.sync 0; ld.shared.u32 %x, [word]; mad.wide.s32 %at, %x, 4, %data; st.global.u32 [%at], %k;",
+        "st.shared.u32 [word], %k; bar.sync 0; ld.shared.u32 %x, [word]; mad.wide.s32 %to, %x, 4, %data; st.global.u32 [%to], %k;",
         "add.u32 %i, %i, 32; bar.sync 1, 64;",
     ] {
         assert!(!can_leap(round), "{round}");
