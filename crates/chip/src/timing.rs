@@ -170,6 +170,8 @@ pub struct Merging {
     /// schedulers since its last data came.
     pub refused_percent: u32,
     pub drift_percent: u32,
+    /// Warps that have drifted apart still meet by chance.
+    pub most_refused_percent: u32,
     /// How far apart two SMs' reads can be, if the first hits in L2.
     pub gpc_cycles: u32,
     /// No read can be joined once so many more of its GPC have gone to its slices.

@@ -234,6 +234,7 @@ impl Chip {
             ("merging.load_cycles", merging.load_cycles, 0..=MAX_CYCLES),
             ("merging.refused_percent", merging.refused_percent, 0..=100),
             ("merging.drift_percent", merging.drift_percent, 0..=100),
+            ("merging.most_refused_percent", merging.most_refused_percent, 0..=100),
             ("merging.gpc_reads", merging.gpc_reads, 0..=1024),
             ("merging.gpc_cycles", merging.gpc_cycles, 0..=MAX_INSTRUCTION_CYCLES),
             ("libraries.dram_percent", libraries.dram_percent, 1..=100),

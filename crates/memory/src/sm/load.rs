@@ -14,9 +14,6 @@ use crate::request::{Kind, Request};
 use crate::sectors::{Sectors, WHOLE_LINE, count, paired, sectors_of, words_of};
 use crate::tally::{Site, SmRow};
 
-/// Warps that have drifted apart still meet by chance.
-const MOST_REFUSED_PERCENT: f32 = 90.0;
-
 /// One request's way through a cache, line by line.
 pub struct Load<'a> {
     row: &'a mut SmRow,
@@ -188,7 +185,7 @@ impl<'a> Load<'a> {
 #[inline(always)]
 fn refused_loads(merging: &Merging, lost: f32) -> u32 {
     let percent = merging.refused_percent as f32 + merging.drift_percent as f32 * lost.sqrt();
-    (percent.min(MOST_REFUSED_PERCENT) * (MergeBuffer::CHANCES / 100) as f32) as u32
+    (percent.min(merging.most_refused_percent as f32) * (MergeBuffer::CHANCES / 100) as f32) as u32
 }
 
 pub fn send_back(cache: &mut Cache, outbox: &mut Outbox, line: u32) -> Option<(Site, u64)> {

@@ -44,6 +44,7 @@ impl<'a> Store<'a> {
         // The more lines a store has, the likelier that another warp's push them out.
         let most = rules.merging.store_lines;
         let refused = [lines.saturating_sub(most + 1), if lines > most { 16 } else { lines }];
+        let refused = refused.map(|sixteenths| sixteenths * (MergeBuffer::CHANCES / 16));
         Self { row, outbox, waiting, execution, refused, wait, open_line: None, sectors: 0, sent: 0 }
     }
 
@@ -89,16 +90,10 @@ impl<'a> Store<'a> {
     pub fn send(&mut self, touch: Touch, bytes: Option<&[u32; 4]>) {
         let (&Execution { site, now, host, warp, .. }, sectors) = (self.execution, sectors_of(touch.words));
         let place = self.outbox.requests().len();
-        let joined = self.waiting.as_mut().and_then(|it| {
-            it.join(
-                touch.line,
-                sectors,
-                place,
-                (now, self.wait),
-                warp,
-                self.refused.map(|chances| MergeBuffer::CHANCES / 16 * chances),
-            )
-        });
+        let joined = self
+            .waiting
+            .as_mut()
+            .and_then(|it| it.join(touch.line, sectors, place, (now, self.wait), warp, self.refused));
         let counted = sectors & !joined.map_or(0, |(_, before)| before);
         self.sent += counted.count_ones();
         let mut continues = joined.is_some() || self.open_line == Some(touch.line);

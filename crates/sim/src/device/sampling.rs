@@ -12,7 +12,9 @@ use super::void::{is_steered_by_void, steers_itself};
 use crate::float_mode::DefaultFloatMode;
 use crate::heap::{Footprint, Ranges};
 use crate::kernel::KernelId;
-use crate::launch::{Controls, Course, LaunchConfig, LaunchError, Observer, Outcome, Progress, Resumption, Sampler};
+use crate::launch::{
+    Controls, Course, LaunchConfig, LaunchError, Observer, Outcome, Progress, Resumption, Sampler, block_threads,
+};
 use crate::reuse::Call;
 use crate::sample::{self, Census, Shape, Unfit};
 
@@ -189,7 +191,7 @@ impl Device {
             ..*real
         };
         let (chip, blocks_per_sm) = (self.chip.clone(), self.occupancy(real.kernel, &real.config).blocks_per_sm);
-        let warps_per_block = real.config.block.iter().product::<u32>().div_ceil(32);
+        let warps_per_block = block_threads(&real.config).div_ceil(32);
         let shape = Shape { chip: &chip, skeleton: &skeleton, grid: real.config.grid, warps_per_block, blocks_per_sm };
         let result = work(shape, &mut |sampler: &mut dyn Sampler, profiled| {
             pass.config = LaunchConfig { profiled, ..real.config.clone() };

@@ -17,7 +17,7 @@ const LEAST_STACK_BYTES: u32 = 4096;
 /// The driver's own limit, unless the program sets another.
 const DEFAULT_STACK_BYTES: u32 = 1024;
 
-fn threads(config: &LaunchConfig) -> u32 {
+pub fn block_threads(config: &LaunchConfig) -> u32 {
     config.block.into_iter().fold(1, u32::saturating_mul)
 }
 
@@ -31,7 +31,7 @@ fn shared_bytes(kernel: &Kernel, config: &LaunchConfig) -> u32 {
 pub fn occupancy_of(chip: &Chip, kernel: &Kernel, config: &LaunchConfig) -> Occupancy {
     occupancy(
         chip,
-        threads(config),
+        block_threads(config),
         &kernel.info,
         shared_bytes(kernel, config),
         config.carveout_percent.map_or(Carveout::Default, Carveout::Preferred),
@@ -40,7 +40,7 @@ pub fn occupancy_of(chip: &Chip, kernel: &Kernel, config: &LaunchConfig) -> Occu
 
 pub fn calculated_occupancy(chip: &Chip, kernel: &Kernel, config: &LaunchConfig) -> Occupancy {
     let carveout = config.carveout_percent.map_or(Carveout::Default, Carveout::Exact);
-    occupancy(chip, threads(config), &kernel.info, shared_bytes(kernel, config), carveout)
+    occupancy(chip, block_threads(config), &kernel.info, shared_bytes(kernel, config), carveout)
 }
 
 pub fn triple([x, y, z]: [u32; 3]) -> String {
@@ -48,7 +48,7 @@ pub fn triple([x, y, z]: [u32; 3]) -> String {
 }
 
 fn check_shape(chip: &Chip, kernel: &Kernel, config: &LaunchConfig) -> Result<(), LaunchError> {
-    let (name, threads, block) = (&kernel.info.name, threads(config), triple(config.block));
+    let (name, threads, block) = (&kernel.info.name, block_threads(config), triple(config.block));
     let within = |sizes: [u32; 3], limits: [u32; 3]| {
         sizes.into_iter().zip(limits).all(|(size, limit)| (1..=limit).contains(&size))
     };

@@ -33,7 +33,7 @@ use warpgrind_exec::{Bound, Program};
 use warpgrind_profile::{Launch, Occupancy};
 
 pub use self::buffers::Buffers;
-pub use self::check::{calculated_occupancy, check, occupancy_of};
+pub use self::check::{block_threads, calculated_occupancy, check, occupancy_of};
 pub use self::clusters::resident_clusters;
 pub use self::controls::{Controls, Sampler};
 pub use self::engine::{Common, Engine, Resumption, is_worker};

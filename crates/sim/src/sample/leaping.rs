@@ -97,14 +97,14 @@ impl<'a> Leaping<'a> {
     /// Puts the rounds back into the log of a pass that has ended: each as the mean of those that ran, at its stretch's pace.
     pub fn restore(&self, shape: Shape, controls: &Controls, log: &mut Log) -> Leapt {
         let (segments, gates) = (controls.segments(), shape.skeleton.gates.len());
-        let mut leapt = Leapt { doubts: vec![0.0; shape.skeleton.accesses.len()], ..Leapt::default() };
         let mut added = vec![(0.0, vec![0.0; gates]); log.stretches.len()];
         let mut doubts = vec![0.0; gates];
         for &(number, own, _) in &self.loops {
             let run = controls.rounds(number).run.max(1) as f64;
+            let in_loop = instructions(own, |segment| segments[segment] as f64);
             for (stretch, (more_instructions, more_visits)) in log.stretches.iter().zip(&mut added) {
                 let (rounds, share) = (stretch.rounds[number], stretch.rounds[number].leapt as f64 / run);
-                *more_instructions += share * instructions(own, |segment| segments[segment] as f64);
+                *more_instructions += share * in_loop;
                 for &gate in &own.gates {
                     more_visits[gate] = share * log.last.gates[gate].reached as f64;
                     let by_own = rounds.leapt as f64 * stretch.visits[gate] / rounds.run.max(1) as f64;
@@ -112,7 +112,7 @@ impl<'a> Leaping<'a> {
                 }
             }
         }
-        leapt.doubts = shape.by_access(doubts.into_iter());
+        let mut leapt = Leapt { doubts: shape.by_access(doubts.into_iter()), ..Leapt::default() };
         for (stretch, (instructions, visits)) in log.stretches.iter_mut().zip(added) {
             let cycles = instructions * stretch.cycles / stretch.instructions.max(1.0);
             (stretch.instructions, stretch.cycles) = (stretch.instructions + instructions, stretch.cycles + cycles);

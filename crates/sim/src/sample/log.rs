@@ -81,6 +81,7 @@ impl Log {
             let earlier = before.gates.iter().map(count).chain(std::iter::repeat(0));
             now.gates.iter().zip(earlier).map(|(gate, earlier)| (count(gate) - earlier) as f64).collect::<Vec<_>>()
         };
+        let visits = since(|gate| gate.reached);
         let earlier_rounds = before.rounds.iter().copied().chain(std::iter::repeat(Rounds::default()));
         let rounds = now.rounds.iter().zip(earlier_rounds);
         let rounds =
@@ -98,9 +99,9 @@ impl Log {
             is_draining: ((blocks - self.blocks_done) as f64) < LEAST_FULL * shape.wave() as f64,
             instructions: (now.instructions - before.instructions) as f64,
             cycles: now.cycles as f64 - before.cycles as f64,
-            reached: shape.by_access(since(|gate| gate.reached).into_iter()),
+            reached: shape.by_access(visits.iter().copied()),
             opened: shape.by_access(since(|gate| gate.opened).into_iter()),
-            visits: since(|gate| gate.reached),
+            visits,
             rounds: rounds.collect(),
             sites,
         });

@@ -1,7 +1,7 @@
 //! Decides, epoch by epoch, where a launch's windows lie.
 //!
 //! The whole chip runs throughout. In a window all traffic goes through the caches. In the gaps between, it is passed
-//! over, and if the grid has many waves, most blocks are left out too, and long loops leap over most rounds.
+//! over, long loops leap over most rounds, and if the grid has many waves, most blocks are left out.
 //! Nothing here depends on the host's clock.
 
 use warpgrind_chip::SECTOR_BYTES;

@@ -73,6 +73,11 @@ fn a_control_that_the_model_ignores_is_named_with_the_counters_that_it_bears_on(
     assert!(!note.concerns("l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"));
 }
 
+/// One cluster of two blocks.
+fn pair_of_warps() -> LaunchConfig {
+    LaunchConfig { grid: [2, 1, 1], block: [32, 1, 1], cluster: Some([2, 1, 1]), profiled: true, ..Default::default() }
+}
+
 /// Each of two blocks loads a row from the other and adds to it, multicasts 256 bytes, and stages 512 that it splits.
 #[test]
 fn the_ledgers_account_for_other_blocks_memory_multicast_and_split_sectors() {
@@ -93,14 +98,7 @@ fn the_ledgers_account_for_other_blocks_memory_multicast_and_split_sectors() {
         barrier.cluster.arrive; barrier.cluster.wait; ret; }}"
     ));
     let buffer = device.allocate(MemoryKind::Device, 4096).unwrap();
-    let config = LaunchConfig {
-        grid: [2, 1, 1],
-        block: [32, 1, 1],
-        cluster: Some([2, 1, 1]),
-        profiled: true,
-        ..Default::default()
-    };
-    let outcome = device.launch(kernel, &config, &buffer.to_le_bytes(), &mut |_| true).unwrap();
+    let outcome = device.launch(kernel, &pair_of_warps(), &buffer.to_le_bytes(), &mut |_| true).unwrap();
     let run = run_of(&device, kernel, outcome);
     let subject = Subject { run: &run, launch: &run.launches[0] };
     let count = |event| subject.launch.sites.iter().map(|site| site.counts[event]).sum::<u64>();
@@ -125,14 +123,7 @@ fn a_chain_of_loads_from_another_block_waits_for_each() {
         link.repeat(200)
     ));
     let buffer = device.allocate(MemoryKind::Device, 4).unwrap();
-    let config = LaunchConfig {
-        grid: [2, 1, 1],
-        block: [32, 1, 1],
-        cluster: Some([2, 1, 1]),
-        profiled: true,
-        ..Default::default()
-    };
-    let cycles = device.launch(kernel, &config, &buffer.to_le_bytes(), &mut |_| true).unwrap().cycles;
+    let cycles = device.launch(kernel, &pair_of_warps(), &buffer.to_le_bytes(), &mut |_| true).unwrap().cycles;
     // The launch `chain` of validation/hardware/programs/clusters.cu takes 26.9 us at 1.98 GHz.
     assert!((0.8..1.2).contains(&(cycles as f64 / 53_300.0)), "{cycles}");
 }
